@@ -1,0 +1,9 @@
+//! The native half of ringbridge: io_uring and direct I/O for the JVM.
+//!
+//! Each module uses only those listed before it.
+
+pub mod sys;
+
+pub mod error;
+
+pub mod memory;
