@@ -7,3 +7,5 @@ pub mod sys;
 pub mod error;
 
 pub mod memory;
+
+pub mod file;

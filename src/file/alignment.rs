@@ -1,0 +1,60 @@
+//! The three things that direct I/O needs aligned: offset, address and length.
+
+use std::fs;
+
+use crate::error::{Result, refuse};
+use crate::sys::{self, Span};
+
+/// The multiples that a file's requests must keep to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Alignment {
+    /// For the address of each buffer.
+    pub memory: u32,
+    /// For the file offset and the length of each buffer.
+    pub offset: u32,
+}
+
+impl Alignment {
+    /// What a file needs when it goes through the page cache.
+    pub const ANY: Alignment = Alignment { memory: 1, offset: 1 };
+
+    /// What direct I/O on `file` needs, or `None` if the kernel says that it has none.
+    pub(super) fn of(file: &fs::File) -> Option<Alignment> {
+        // A kernel too old to say supports no sector larger than a page.
+        let page = sys::page_size() as u32;
+        let (memory, offset) = sys::fs::direct_alignment(file).unwrap_or((page, page));
+        (memory != 0 && offset != 0).then_some(Alignment { memory, offset })
+    }
+
+    /// Checks a transfer, which `what` describes if it is refused.
+    ///
+    /// The kernel would answer a bare `EINVAL`, or quietly go through the page cache.
+    pub(super) fn check(
+        self,
+        offset: i64,
+        spans: &[Span],
+        what: impl Fn() -> String,
+    ) -> Result<()> {
+        let require = |quantity: &str, value: u64, multiple: u32, cure: &str| {
+            if !value.is_multiple_of(multiple.into()) {
+                refuse!(
+                    Alignment,
+                    "{}: {quantity} {value} is not a multiple of {multiple}; {cure}, or open the \
+                     file without direct I/O",
+                    what()
+                );
+            }
+            Ok(())
+        };
+        require("offset", offset as u64, self.offset, "align it")?;
+        spans.iter().try_for_each(|span| {
+            require("length", span.length as u64, self.offset, "round it up")?;
+            require(
+                "address",
+                span.address as u64,
+                self.memory,
+                "start at an aligned position of a BufferPool's buffer",
+            )
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! An open descriptor: what it allows, and the blocking calls on it.
+
+use std::fs;
+use std::io::{Seek, SeekFrom};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::FileTypeExt;
+use std::sync::OnceLock;
+
+use super::durability::Durability;
+use super::{Alignment, Opening, SyncScope};
+use crate::error::{self, Error, refuse};
+use crate::sys::fs::{Advice, Allocation};
+use crate::sys::{self, Direction, Errno, Manner, Span};
+
+/// A descriptor, which closes when dropped.
+#[derive(Debug)]
+pub struct Descriptor {
+    file: fs::File,
+    name: String,
+    readable: bool,
+    writable: bool,
+    /// Every write is durable by itself.
+    synchronous: bool,
+    direct: Option<Alignment>,
+    durability: Durability,
+    /// Set once `RWF_NOWAIT` has been refused, to whether the file is in memory anyway.
+    in_memory: OnceLock<bool>,
+}
+
+impl Descriptor {
+    pub(super) fn new(file: fs::File, opening: &Opening, direct: Option<Alignment>) -> Descriptor {
+        Descriptor {
+            file,
+            name: opening.name.clone(),
+            readable: opening.read,
+            writable: opening.write,
+            synchronous: opening.sync.is_some(),
+            direct,
+            durability: Durability::default(),
+            in_memory: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn close(self) -> Result<(), Errno> {
+        sys::fs::close(self.file)
+    }
+
+    /// What errors call the file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it bypasses the page cache.
+    pub fn is_direct(&self) -> bool {
+        self.direct.is_some()
+    }
+
+    /// Whether every write is durable by itself.
+    pub fn is_synchronous(&self) -> bool {
+        self.synchronous
+    }
+
+    /// The multiples that its requests must keep to.
+    pub fn alignment(&self) -> Alignment {
+        self.direct.unwrap_or(Alignment::ANY)
+    }
+
+    /// Refuses a direction that the file was not opened for.
+    #[inline]
+    pub fn check_access(&self, direction: Direction) -> error::Result<()> {
+        match direction {
+            Direction::Read if !self.readable => {
+                refuse!(NotReadable, "{} was opened without READ", self.name)
+            }
+            Direction::Write if !self.writable => {
+                refuse!(NotWritable, "{} was opened without WRITE", self.name)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a range that no file has. To the kernel, offset -1 means the file position.
+    #[inline]
+    pub fn check_range(&self, offset: i64, length: i64) -> error::Result<()> {
+        if offset < 0 {
+            refuse!(Argument, "{}: offset {offset} is negative", self.name);
+        }
+        if length < 0 {
+            refuse!(Argument, "{}: length {length} is negative", self.name);
+        }
+        if offset.checked_add(length).is_none() {
+            refuse!(
+                Argument,
+                "{}: {length} bytes at offset {offset} pass the largest offset",
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses a transfer that breaks the rules of direct I/O.
+    #[inline]
+    pub fn check_alignment(
+        &self,
+        direction: Direction,
+        spans: &[Span],
+        offset: i64,
+    ) -> error::Result<()> {
+        let Some(alignment) = self.direct else { return Ok(()) };
+        alignment.check(offset, spans, || match direction {
+            Direction::Read => format!("direct read of {}", self.name),
+            Direction::Write => format!("direct write to {}", self.name),
+        })
+    }
+
+    /// Fails once a sync has failed, since what was written before it may be gone.
+    pub fn check_durability(&self) -> Result<(), Errno> {
+        self.durability.check()
+    }
+
+    /// The outcome to report for a write that ended with `outcome`.
+    pub fn conclude_write(
+        &self,
+        durable: bool,
+        outcome: Result<usize, Errno>,
+    ) -> Result<usize, Errno> {
+        if let (true, Err(errno)) = (durable, outcome) {
+            self.durability.record(errno);
+        }
+        outcome.and_then(|count| self.durability.check().map(|()| count))
+    }
+
+    /// The size in bytes of the file or block device.
+    pub fn size(&self) -> error::Result<u64> {
+        let size = self.file.metadata().and_then(|metadata| {
+            if metadata.file_type().is_block_device() {
+                (&self.file).seek(SeekFrom::End(0))
+            } else {
+                Ok(metadata.len())
+            }
+        });
+        size.map_err(|error| Error::file(error.into(), &self.name))
+    }
+
+    /// Cuts the file to `size` bytes, if it is longer.
+    pub fn truncate(&self, size: i64) -> error::Result<()> {
+        self.check_range(0, size)?;
+        self.check_access(Direction::Write)?;
+        if self.size()? > size as u64 {
+            self.file
+                .set_len(size as u64)
+                .map_err(|error| Error::file(error.into(), &self.name))?;
+        }
+        Ok(())
+    }
+
+    /// Reads into `spans`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`sys::transfer`].
+    pub unsafe fn read(&self, spans: &[Span], offset: i64) -> Result<usize, Errno> {
+        // SAFETY: the caller's duty.
+        unsafe { sys::transfer(&self.file, Direction::Read, spans, offset, Manner::Plain) }
+    }
+
+    /// Reads into `spans`, which total `length`, if the whole read needs no device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`sys::transfer`].
+    pub unsafe fn read_cached(&self, spans: &[Span], length: usize, offset: i64) -> Option<usize> {
+        // A direct read always needs the device.
+        if self.is_direct() {
+            return None;
+        }
+        let manner = match self.in_memory.get() {
+            None => Manner::NoWait,
+            Some(true) => Manner::Plain,
+            Some(false) => return None,
+        };
+        // SAFETY: the caller's duty.
+        match unsafe { sys::transfer(&self.file, Direction::Read, spans, offset, manner) } {
+            Ok(count) if count == length || manner == Manner::Plain => Some(count),
+            // A short count means the end of the file, or only the end of what is cached.
+            Ok(count) => self
+                .size()
+                .is_ok_and(|size| size > 0 && offset as u64 + count as u64 >= size)
+                .then_some(count),
+            Err(Errno::EOPNOTSUPP | Errno::ENOSYS) if manner == Manner::NoWait => {
+                self.in_memory.get_or_init(|| sys::fs::is_in_memory(&self.file));
+                // SAFETY: the caller's duty.
+                unsafe { self.read_cached(spans, length, offset) }
+            }
+            Err(_) => None,
+        }
+    }
+
+    /// Writes `spans`, and if `durable` returns only once they would survive a power cut.
+    ///
+    /// # Safety
+    ///
+    /// As for [`sys::transfer`].
+    pub unsafe fn write(&self, spans: &[Span], offset: i64, durable: bool) -> Result<usize, Errno> {
+        // SAFETY: the caller's duty.
+        let write =
+            |manner| unsafe { sys::transfer(&self.file, Direction::Write, spans, offset, manner) };
+        let write_durably = || match write(Manner::Durable) {
+            Err(Errno::EOPNOTSUPP | Errno::ENOSYS) => {
+                let count = write(Manner::Plain)?;
+                Ok(self.file.sync_data().map(|()| count)?)
+            }
+            outcome => outcome,
+        };
+        self.durability.check()?;
+        let outcome = match (durable, self.is_direct()) {
+            (false, _) => write(Manner::Plain),
+            (true, true) => write_durably(),
+            // This is a sync too, and can be handed the error of any earlier write.
+            (true, false) => self.durability.run(write_durably),
+        };
+        self.conclude_write(durable, outcome)
+    }
+
+    /// Makes the writes that have completed durable.
+    pub fn sync(&self, scope: SyncScope) -> Result<(), Errno> {
+        self.durability.run(|| match scope {
+            SyncScope::Data => Ok(self.file.sync_data()?),
+            SyncScope::All => Ok(self.file.sync_all()?),
+        })
+    }
+
+    /// Reserves or frees a range.
+    pub fn allocate(&self, how: Allocation, offset: i64, length: i64) -> Result<(), Errno> {
+        sys::fs::allocate(&self.file, how, offset, length)
+    }
+
+    /// Tells the page cache about a range.
+    pub fn advise(&self, advice: Advice, offset: i64, length: i64) -> Result<(), Errno> {
+        sys::fs::advise(&self.file, advice, offset, length)
+    }
+}
+
+impl AsRawFd for Descriptor {
+    fn as_raw_fd(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+}

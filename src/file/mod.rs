@@ -1,0 +1,12 @@
+//! Open files: who keeps them open, their rules for direct I/O, and what their syncs promise.
+
+mod alignment;
+mod descriptor;
+mod durability;
+mod handle;
+mod open;
+
+pub use alignment::Alignment;
+pub use descriptor::Descriptor;
+pub use handle::File;
+pub use open::{Creation, DirectIo, Opening, SyncScope};

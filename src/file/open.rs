@@ -1,0 +1,162 @@
+//! Opening a file, so that a refusal never costs the file its contents.
+
+use std::fs::{self, FileType};
+use std::io::Seek;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::path::PathBuf;
+
+use super::{Alignment, Descriptor, File};
+use crate::error::{Error, Kind, Result};
+use crate::sys::{self, Errno};
+
+/// Whether to create the file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Creation {
+    /// It must exist.
+    #[default]
+    Never,
+    /// Create it if it does not exist.
+    IfMissing,
+    /// It must not exist.
+    New,
+}
+
+/// Whether to bypass the page cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DirectIo {
+    /// Go through it.
+    #[default]
+    Off,
+    /// Bypass it where the file system can.
+    Preferred,
+    /// Bypass it, or fail.
+    Required,
+}
+
+/// What a sync makes durable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncScope {
+    /// The bytes, and what is needed to read them back.
+    Data,
+    /// The bytes and all metadata.
+    All,
+}
+
+/// Which file to open, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Opening {
+    /// Where the file is.
+    pub path: PathBuf,
+    /// What errors call it.
+    pub name: String,
+    /// Allow reads.
+    pub read: bool,
+    /// Allow writes.
+    pub write: bool,
+    /// Whether to create it. Needs `write`.
+    pub creation: Creation,
+    /// Empty it. Needs `write`.
+    pub truncate: bool,
+    /// Refuse a symbolic link.
+    pub no_follow: bool,
+    /// Remove its name, so that it goes when it is closed.
+    pub delete_on_close: bool,
+    /// Make each write durable by itself.
+    pub sync: Option<SyncScope>,
+    /// Whether to bypass the page cache.
+    pub direct: DirectIo,
+}
+
+impl Opening {
+    /// Opens the file.
+    pub fn open(&self) -> Result<File> {
+        // Opening a pipe would wait for its other end, so look first.
+        if self.creation != Creation::New
+            && let Ok(metadata) = fs::metadata(&self.path)
+        {
+            self.check_type(metadata.file_type())?;
+        }
+        let file = fs::OpenOptions::new()
+            .read(self.read)
+            .write(self.write)
+            .create(self.creation == Creation::IfMissing)
+            .create_new(self.creation == Creation::New)
+            .custom_flags(self.flags())
+            .open(&self.path)
+            .map_err(|error| self.failed(error))?;
+        self.set_up(file).map(File::new).inspect_err(|_| {
+            if self.creation == Creation::New {
+                // Left behind, it would make the caller's next attempt fail.
+                let _ = fs::remove_file(&self.path);
+            }
+        })
+    }
+
+    fn flags(&self) -> i32 {
+        let sync = match self.sync {
+            None => 0,
+            Some(SyncScope::Data) => libc::O_DSYNC,
+            Some(SyncScope::All) => libc::O_SYNC,
+        };
+        // As in the JDK, deleting on close refuses a link, whose target would stay.
+        let no_follow = if self.no_follow || self.delete_on_close { libc::O_NOFOLLOW } else { 0 };
+        sync | no_follow | libc::O_NOCTTY
+    }
+
+    /// Does the steps that can be refused before those that destroy anything.
+    fn set_up(&self, mut file: fs::File) -> Result<Descriptor> {
+        let metadata = file.metadata().map_err(|error| self.failed(error))?;
+        self.check_type(metadata.file_type())?;
+        if metadata.file_type().is_char_device() {
+            file.rewind().map_err(|_| self.has_no_offsets())?;
+        }
+        let direct = self.go_direct(&file)?;
+        if self.truncate && metadata.is_file() {
+            file.set_len(0).map_err(|error| self.failed(error))?;
+        }
+        if self.delete_on_close {
+            fs::remove_file(&self.path).map_err(|error| self.failed(error))?;
+        }
+        Ok(Descriptor::new(file, self, direct))
+    }
+
+    fn go_direct(&self, file: &fs::File) -> Result<Option<Alignment>> {
+        if self.direct == DirectIo::Off {
+            return Ok(None);
+        }
+        if let Some(alignment) = Alignment::of(file) {
+            match sys::fs::set_direct(file) {
+                Ok(()) => return Ok(Some(alignment)),
+                Err(Errno::EINVAL) => {}
+                Err(errno) => return Err(self.failed(errno)),
+            }
+        }
+        if self.direct == DirectIo::Preferred {
+            return Ok(None);
+        }
+        Err(Error::new(
+            Kind::NoDirectIo { file: self.name.clone() },
+            "its file system has no direct I/O for it; RingOption.PREFER_DIRECT falls back to the \
+             page cache",
+        ))
+    }
+
+    fn check_type(&self, file_type: FileType) -> Result<()> {
+        if file_type.is_dir() {
+            Err(self.failed(Errno::EISDIR))
+        } else if file_type.is_fifo() || file_type.is_socket() {
+            Err(self.has_no_offsets())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn has_no_offsets(&self) -> Error {
+        let reason = "a pipe, socket or terminal has no offsets to read or write at; use a stream";
+        Error::file_because(Errno::ESPIPE, &self.name, reason)
+    }
+
+    fn failed(&self, error: impl Into<Errno>) -> Error {
+        Error::file(error.into(), &self.name)
+    }
+}

@@ -1,0 +1,86 @@
+//! File calls on Linux.
+
+use std::fs::File;
+use std::mem;
+use std::os::fd::AsRawFd;
+
+use super::{Advice, Allocation};
+use crate::sys::Errno;
+use crate::sys::errno::retry;
+
+/// Makes `file` bypass the page cache. `EINVAL` means that its file system cannot.
+pub fn set_direct(file: &File) -> Result<(), Errno> {
+    // SAFETY: neither command touches memory.
+    unsafe {
+        let flags = retry(|| libc::fcntl(file.as_raw_fd(), libc::F_GETFL))?;
+        retry(|| libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags | libc::O_DIRECT))?;
+    }
+    Ok(())
+}
+
+/// The multiples that direct I/O on `file` needs of addresses, and of offsets and lengths.
+///
+/// Zeros mean that the file has no direct I/O. `None` means that the kernel (before 6.1) or the
+/// file system does not say.
+pub fn direct_alignment(file: &File) -> Option<(u32, u32)> {
+    /// The parts of `struct statx` that matter here. Old C libraries have neither it nor its call.
+    #[repr(C, align(8))]
+    struct Statx {
+        mask: u32,
+        _before: [u32; 37],
+        dio_mem_align: u32,
+        dio_offset_align: u32,
+        _after: [u32; 24],
+    }
+    const _: () =
+        assert!(mem::offset_of!(Statx, dio_mem_align) == 0x98 && size_of::<Statx>() == 256);
+    const STATX_DIOALIGN: u32 = 0x2000;
+
+    // SAFETY: all zeros are a valid Statx, and the kernel fills no more than its 256 bytes.
+    let answer = unsafe {
+        let mut answer: Statx = mem::zeroed();
+        let (fd, path, flags) = (file.as_raw_fd(), c"".as_ptr(), libc::AT_EMPTY_PATH);
+        retry(|| libc::syscall(libc::SYS_statx, fd, path, flags, STATX_DIOALIGN, &raw mut answer))
+            .ok()?;
+        answer
+    };
+    (answer.mask & STATX_DIOALIGN != 0).then_some((answer.dio_mem_align, answer.dio_offset_align))
+}
+
+/// Whether `file` lives on tmpfs, where no read waits for a device.
+pub fn is_in_memory(file: &File) -> bool {
+    // SAFETY: all zeros are a valid statfs, which outlives the call.
+    unsafe {
+        let mut answer: libc::statfs = mem::zeroed();
+        libc::fstatfs(file.as_raw_fd(), &mut answer) == 0
+            && answer.f_type as u32 == libc::TMPFS_MAGIC as u32
+    }
+}
+
+/// Reserves or frees `length` bytes of `file` at `offset`.
+pub fn allocate(file: &File, how: Allocation, offset: i64, length: i64) -> Result<(), Errno> {
+    let mode = match how {
+        Allocation::Extend => 0,
+        Allocation::KeepSize => libc::FALLOC_FL_KEEP_SIZE,
+        Allocation::PunchHole => libc::FALLOC_FL_KEEP_SIZE | libc::FALLOC_FL_PUNCH_HOLE,
+    };
+    // SAFETY: fallocate touches no memory.
+    retry(|| unsafe { libc::fallocate(file.as_raw_fd(), mode, offset, length) }).map(drop)
+}
+
+/// Tells the page cache about `length` bytes of `file` at `offset`. Zero means up to the end.
+pub fn advise(file: &File, advice: Advice, offset: i64, length: i64) -> Result<(), Errno> {
+    let advice = match advice {
+        Advice::Normal => libc::POSIX_FADV_NORMAL,
+        Advice::Sequential => libc::POSIX_FADV_SEQUENTIAL,
+        Advice::Random => libc::POSIX_FADV_RANDOM,
+        Advice::WillNeed => libc::POSIX_FADV_WILLNEED,
+        Advice::DontNeed => libc::POSIX_FADV_DONTNEED,
+        Advice::NoReuse => libc::POSIX_FADV_NOREUSE,
+    };
+    // SAFETY: posix_fadvise touches no memory.
+    match unsafe { libc::posix_fadvise(file.as_raw_fd(), offset, length, advice) } {
+        0 => Ok(()),
+        errno => Err(Errno(errno)),
+    }
+}

@@ -1,0 +1,84 @@
+//! Positioned reads and writes of memory that Rust does not own.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+
+use super::Errno;
+use super::errno::retry;
+
+/// Bytes in someone else's memory, laid out as C's `iovec`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Span {
+    /// Where they start.
+    pub address: usize,
+    /// How many there are.
+    pub length: usize,
+}
+
+const _: () = {
+    assert!(size_of::<Span>() == size_of::<libc::iovec>());
+    assert!(std::mem::offset_of!(Span, length) == std::mem::offset_of!(libc::iovec, iov_len));
+};
+
+/// Which way bytes go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From a file into memory.
+    Read,
+    /// From memory into a file.
+    Write,
+}
+
+/// How a transfer is made. A system that lacks one of these gives `ENOSYS` or `EOPNOTSUPP`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
+    /// As by `pread` or `pwrite`.
+    Plain,
+    /// Only as far as it can go without waiting for the device (`RWF_NOWAIT`, Linux 4.14).
+    NoWait,
+    /// Returning once the bytes are durable (`RWF_DSYNC`, Linux 4.7).
+    Durable,
+}
+
+/// Moves bytes between `spans` and `file` at `offset`, and gives their count.
+///
+/// # Safety
+///
+/// The spans must be mapped, and for a read writable and free of Rust references.
+pub unsafe fn transfer(
+    file: &File,
+    direction: Direction,
+    spans: &[Span],
+    offset: i64,
+    manner: Manner,
+) -> Result<usize, Errno> {
+    let fd = file.as_raw_fd();
+    let (vector, count) = (spans.as_ptr().cast::<libc::iovec>(), spans.len() as i32);
+    let moved = match (manner, direction) {
+        // SAFETY: a Span is an iovec, and the caller vouches for its memory.
+        (Manner::Plain, Direction::Read) => {
+            retry(|| unsafe { libc::preadv(fd, vector, count, offset) })
+        }
+        // SAFETY: as above.
+        (Manner::Plain, Direction::Write) => {
+            retry(|| unsafe { libc::pwritev(fd, vector, count, offset) })
+        }
+        #[cfg(target_os = "linux")]
+        _ => {
+            let call = match direction {
+                Direction::Read => libc::SYS_preadv2,
+                Direction::Write => libc::SYS_pwritev2,
+            };
+            let flags = if manner == Manner::NoWait { libc::RWF_NOWAIT } else { libc::RWF_DSYNC };
+            // SAFETY: as above. Old C libraries lack the wrapper. The offset's second half, here
+            // zero, is for 32-bit systems.
+            retry(|| unsafe {
+                libc::syscall(call, fd, vector, spans.len(), offset, 0usize, flags) as isize
+            })
+        }
+        #[cfg(not(target_os = "linux"))]
+        _ => Err(Errno::ENOSYS),
+    };
+    moved.map(|count| count as usize)
+}
