@@ -9,3 +9,5 @@ pub mod error;
 pub mod memory;
 
 pub mod file;
+
+pub mod ring;

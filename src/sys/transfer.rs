@@ -56,13 +56,10 @@ pub unsafe fn transfer(
     let fd = file.as_raw_fd();
     let (vector, count) = (spans.as_ptr().cast::<libc::iovec>(), spans.len() as i32);
     let moved = match (manner, direction) {
-        // SAFETY: a Span is an iovec, and the caller vouches for its memory.
-        (Manner::Plain, Direction::Read) => {
-            retry(|| unsafe { libc::preadv(fd, vector, count, offset) })
-        }
-        // SAFETY: as above.
-        (Manner::Plain, Direction::Write) => {
-            retry(|| unsafe { libc::pwritev(fd, vector, count, offset) })
+        (Manner::Plain, _) => {
+            let call = if direction == Direction::Read { libc::preadv } else { libc::pwritev };
+            // SAFETY: a Span is an iovec, and the caller vouches for its memory.
+            retry(|| unsafe { call(fd, vector, count, offset) })
         }
         #[cfg(target_os = "linux")]
         _ => {

@@ -1,0 +1,40 @@
+//! The choices made when a ring is opened.
+
+use crate::error::{Result, refuse};
+
+/// The longest submission queue that io_uring has.
+pub const MAX_DEPTH: i32 = 32_768;
+/// The highest cap on a ring's workers.
+pub const MAX_WORKERS: i32 = 4096;
+
+/// Which driver a ring runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Linux 5.15 or later.
+    IoUring,
+    /// Worker threads.
+    Portable,
+}
+
+/// How to set a ring up.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// How many prepared requests wait before they are submitted unasked.
+    pub depth: i32,
+    /// The most threads that the ring starts, and the most that the kernel starts for it.
+    pub max_workers: i32,
+    /// The driver to use, or `None` for the best one that works here.
+    pub backend: Option<Backend>,
+}
+
+impl Config {
+    pub(super) fn check(&self) -> Result<()> {
+        if !(1..=MAX_DEPTH).contains(&self.depth) {
+            refuse!(Argument, "depth {} is not between 1 and {MAX_DEPTH}", self.depth);
+        }
+        if !(1..=MAX_WORKERS).contains(&self.max_workers) {
+            refuse!(Argument, "maxWorkers {} is not between 1 and {MAX_WORKERS}", self.max_workers);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! The io_uring driver, for Linux 5.15 and later.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use io_uring::types::{Fd, SubmitArgs, Timespec};
+use io_uring::{IoUring, cqueue, opcode, squeue};
+
+use super::Driver;
+use crate::error::{Error, Result};
+use crate::ring::table::Table;
+use crate::ring::workers::Workers;
+use crate::ring::{Backend, Config, Op, Remote, Ticket, Transfer};
+use crate::sys::{Direction, Doorbell, Errno};
+
+// The user data of the driver's own entries, which no ticket reaches.
+const DOORBELL: u64 = u64::MAX;
+const CANCEL: u64 = u64::MAX - 1;
+
+pub(super) struct Uring {
+    ring: IoUring,
+    doorbell: Arc<Doorbell>,
+    /// Whether the kernel turns the doorbell's rings into completions.
+    listening: bool,
+    remote: Arc<Remote>,
+}
+
+impl Uring {
+    /// Sets a ring up. It makes each of the three system calls, as a filter may block any one.
+    pub fn new(
+        config: &Config,
+        doorbell: Arc<Doorbell>,
+        remote: Arc<Remote>,
+    ) -> std::result::Result<Uring, Errno> {
+        let depth = config.depth as u32;
+        let mut builder = IoUring::builder();
+        builder.dontfork();
+        // COOP_TASKRUN (5.19) lets completions wait for the owner's next system call or clock
+        // tick, in place of interrupting it. DEFER_TASKRUN measured no faster, and would stall
+        // chains while the owner computes, and keep others from closing once it has ended.
+        let ring = match builder.clone().setup_coop_taskrun().setup_taskrun_flag().build(depth) {
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => builder.build(depth),
+            built => built,
+        }?;
+        // This is the newest feature (5.15) that the driver cannot do without.
+        ring.submitter().register_iowq_max_workers(&mut [config.max_workers as u32; 2])?;
+        ring.submit()?;
+        Ok(Uring { ring, doorbell, listening: false, remote })
+    }
+
+    /// Counts a call to `io_uring_enter`. The queues say what it did, so its count is ignored.
+    fn entered(&self, outcome: io::Result<usize>) -> Result<()> {
+        self.remote.count_system_calls(1);
+        match outcome.map_err(Errno::from) {
+            // EBUSY asks for completions to be collected, which every caller does next.
+            Ok(_) | Err(Errno::EINTR | Errno::ETIME | Errno::EBUSY) => Ok(()),
+            Err(errno) => Err(Error::os(errno, "io_uring_enter")),
+        }
+    }
+
+    /// Submits all that is in the submission queue.
+    fn flush(&mut self, table: &mut Table) -> Result<()> {
+        while !self.ring.submission().is_empty() {
+            self.entered(self.ring.submit())?;
+            self.empty_completion_queue(table);
+        }
+        Ok(())
+    }
+
+    /// Submits one of the driver's own entries, which point to no memory.
+    fn submit_own(&mut self, entry: squeue::Entry, table: &mut Table) -> Result<()> {
+        self.flush(table)?;
+        // SAFETY: the entry points to no memory.
+        unsafe { self.ring.submission().push(&entry) }.expect("the queue is empty");
+        self.flush(table)
+    }
+
+    /// Makes sure that the doorbell ends a sleep. False if it has rung already.
+    fn listen(&mut self, table: &mut Table) -> Result<bool> {
+        if self.listening {
+            return Ok(true);
+        }
+        self.listening = true;
+        let bell = Fd(self.doorbell.as_fd().as_raw_fd());
+        let poll = opcode::PollAdd::new(bell, libc::POLLIN as u32).multi(true);
+        self.submit_own(poll.build().user_data(DOORBELL), table)?;
+        Ok(false)
+    }
+
+    fn empty_completion_queue(&mut self, table: &mut Table) {
+        for completion in self.ring.completion() {
+            match completion.user_data() {
+                DOORBELL => self.listening = cqueue::more(completion.flags()),
+                CANCEL => {}
+                ticket => {
+                    let ticket = Ticket(ticket);
+                    table.finish(ticket, conclude(table.op(ticket), completion.result()));
+                }
+            }
+        }
+    }
+
+    /// Whether the kernel has completions that it will post only when entered.
+    fn is_holding_back(&mut self) -> bool {
+        let queue = self.ring.submission();
+        queue.taskrun() || queue.cq_overflow()
+    }
+}
+
+impl Driver for Uring {
+    fn backend(&self) -> Backend {
+        Backend::IoUring
+    }
+
+    fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool {
+        let mut queue = self.ring.submission();
+        // The kernel would end a chain where a submission ends.
+        let fits = chain.len() <= queue.capacity() - queue.len();
+        if !fits || !chain.iter().all(|&ticket| suits_kernel(table.op(ticket))) {
+            return false;
+        }
+        for (step, &ticket) in chain.iter().enumerate() {
+            let mut entry = match table.op(ticket) {
+                Op::Transfer(transfer) => entry_for(transfer),
+                _ => opcode::Nop::new().build(),
+            };
+            if step + 1 < chain.len() {
+                entry = entry.flags(squeue::Flags::IO_LINK);
+            }
+            // SAFETY: the table keeps the descriptor and the list of spans until this entry's
+            // completion, and the transfer's maker vouched for the spans until then.
+            unsafe { queue.push(&entry.user_data(ticket.0)) }.expect("the chain fits");
+        }
+        true
+    }
+
+    fn submit(&mut self, table: &mut Table, _: &mut Workers) -> Result<()> {
+        self.flush(table)
+    }
+
+    fn collect(&mut self, table: &mut Table) {
+        self.empty_completion_queue(table);
+        while self.is_holding_back() {
+            let flags = io_uring::EnterFlags::GETEVENTS.bits();
+            // SAFETY: this submits nothing and passes no argument.
+            let outcome = unsafe { self.ring.submitter().enter::<()>(0, 0, flags, None) };
+            // The next call that can fail will meet a lasting error again.
+            if self.entered(outcome).is_err() || self.ring.completion().is_empty() {
+                return;
+            }
+            self.empty_completion_queue(table);
+        }
+    }
+
+    fn cancel(&mut self, ticket: Ticket, table: &mut Table) -> Result<()> {
+        self.submit_own(opcode::AsyncCancel::new(ticket.0).build().user_data(CANCEL), table)
+    }
+
+    fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()> {
+        if !self.listen(table)? {
+            return Ok(());
+        }
+        // Asking for more than one completion would sleep through the doorbell's.
+        let outcome = match timeout.map(Timespec::from) {
+            Some(timeout) => {
+                self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout))
+            }
+            None => self.ring.submit_and_wait(1),
+        };
+        self.entered(outcome)
+    }
+
+    fn descriptor(&mut self, table: &mut Table) -> Result<BorrowedFd<'_>> {
+        self.listen(table)?;
+        // SAFETY: the descriptor is open for as long as the driver lives.
+        Ok(unsafe { BorrowedFd::borrow_raw(self.ring.as_raw_fd()) })
+    }
+}
+
+/// Whether the kernel does `op` exactly as a worker would, and ends a chain when it falls short.
+fn suits_kernel(op: &Op) -> bool {
+    match op {
+        Op::Nop => true,
+        Op::Transfer(read) if read.direction == Direction::Read => true,
+        Op::Transfer(write) => {
+            let syncs_cache = write.options.durable && !write.file.is_direct();
+            !syncs_cache && write.file.check_durability().is_ok()
+        }
+        _ => false,
+    }
+}
+
+fn entry_for(transfer: &Transfer) -> squeue::Entry {
+    let (fd, offset) = (Fd(transfer.file.as_raw_fd()), transfer.offset as u64);
+    let flags = if transfer.options.durable { libc::RWF_DSYNC } else { 0 };
+    let entry = match (transfer.direction, transfer.spans()) {
+        (Direction::Read, [span]) => {
+            opcode::Read::new(fd, span.address as _, span.length as u32).offset(offset).build()
+        }
+        (Direction::Read, spans) => {
+            opcode::Readv::new(fd, spans.as_ptr().cast(), spans.len() as u32).offset(offset).build()
+        }
+        (Direction::Write, [span]) => opcode::Write::new(fd, span.address as _, span.length as u32)
+            .offset(offset)
+            .rw_flags(flags)
+            .build(),
+        (Direction::Write, spans) => {
+            opcode::Writev::new(fd, spans.as_ptr().cast(), spans.len() as u32)
+                .offset(offset)
+                .rw_flags(flags)
+                .build()
+        }
+    };
+    if transfer.options.force_async { entry.flags(squeue::Flags::ASYNC) } else { entry }
+}
+
+/// The result to report for an operation that the kernel ended with `result`.
+#[inline]
+fn conclude(op: &Op, result: i32) -> i32 {
+    match op {
+        Op::Transfer(write) if write.direction == Direction::Write => {
+            let outcome = Errno::of(result).map_or(Ok(result as usize), Err);
+            let outcome = write.file.conclude_write(write.options.durable, outcome);
+            outcome.map_or_else(Errno::result, |count| count as i32)
+        }
+        _ => result,
+    }
+}

@@ -1,0 +1,299 @@
+//! The ring as its owner drives it: prepare, submit, wait, reap.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::driver::{self, Driver};
+use super::notifier::Watch;
+use super::table::Table;
+use super::workers::Workers;
+use super::{Backend, Completion, Config, Notifier, Op, Remote, Ticket};
+use crate::error::{Error, Kind, Result, refuse};
+use crate::file::File;
+use crate::sys::{Doorbell, Errno};
+
+/// A queue of requests and their completions, for one thread at a time.
+///
+/// The thread that submits a request must live until it finishes, or the kernel may fail it.
+/// Dropping a ring waits for its requests.
+pub struct Ring {
+    /// Declared before the driver, so that it is dropped before the descriptor that it watches.
+    watch: Option<Watch>,
+    driver: Box<dyn Driver>,
+    workers: Workers,
+    table: Table,
+    remote: Arc<Remote>,
+    fallback_cause: Option<Error>,
+    depth: usize,
+    /// How many requests wait to be submitted.
+    queued: usize,
+    /// The steps so far of a chain that is being built.
+    chain: Option<Vec<Ticket>>,
+}
+
+impl Ring {
+    /// Sets a ring up.
+    pub fn open(config: &Config) -> Result<Ring> {
+        config.check()?;
+        let doorbell = Doorbell::new().map_err(|errno| Error::os(errno, "cannot open a ring"))?;
+        let doorbell = Arc::new(doorbell);
+        let remote = Arc::new(Remote::new(&doorbell));
+        let (driver, fallback_cause) = driver::open(config, &doorbell, &remote)?;
+        Ok(Ring {
+            watch: None,
+            driver,
+            workers: Workers::new(config.max_workers as usize, doorbell, remote.clone()),
+            table: Table::default(),
+            remote,
+            fallback_cause,
+            depth: config.depth as usize,
+            queued: 0,
+            chain: None,
+        })
+    }
+
+    /// The driver in use.
+    pub fn backend(&self) -> Backend {
+        self.driver.backend()
+    }
+
+    /// Why the ring is not on io_uring, if it would have been.
+    pub fn fallback_cause(&self) -> Option<&Error> {
+        self.fallback_cause.as_ref()
+    }
+
+    /// The part that other threads may use.
+    pub fn remote(&self) -> &Arc<Remote> {
+        &self.remote
+    }
+
+    /// Queues a request, or adds it to the open chain. After an error nothing is queued.
+    #[inline]
+    pub fn prepare(&mut self, op: Op) -> Result<Ticket> {
+        if self.chain.is_none() {
+            self.make_room(1)?;
+        }
+        let ticket = self.table.insert(op)?;
+        match &mut self.chain {
+            Some(chain) => chain.push(ticket),
+            None => self.queue(&[ticket]),
+        }
+        Ok(ticket)
+    }
+
+    /// Opens a chain: each request prepared from now on starts once the one before it has fully
+    /// succeeded, and is cancelled otherwise.
+    pub fn begin_chain(&mut self) -> Result<()> {
+        self.check_no_chain()?;
+        self.chain = Some(Vec::new());
+        Ok(())
+    }
+
+    /// Queues the open chain. After an error it is still open.
+    pub fn commit_chain(&mut self) -> Result<()> {
+        self.make_room(self.chain.as_ref().map_or(0, Vec::len))?;
+        let chain = self.chain.take().unwrap_or_default();
+        self.queue(&chain);
+        Ok(())
+    }
+
+    /// Forgets the open chain and its requests. Tells whether that freed a pooled buffer.
+    pub fn abort_chain(&mut self) -> bool {
+        let chain = self.chain.take().unwrap_or_default();
+        chain.into_iter().fold(false, |freed, ticket| self.table.remove(ticket) | freed)
+    }
+
+    /// Starts the queued requests and gives their number. It never waits for one.
+    pub fn submit(&mut self) -> Result<usize> {
+        self.check_no_chain()?;
+        let submitted = self.start_queued()?;
+        self.renew_watch()?;
+        Ok(submitted)
+    }
+
+    /// Submits, and waits until `count` completions are ready, the timeout passes or another
+    /// thread wakes the ring. Gives the number that are ready.
+    ///
+    /// With no timeout it waits for no more completions than can come.
+    pub fn submit_and_wait(&mut self, count: usize, timeout: Option<Duration>) -> Result<usize> {
+        self.check_no_chain()?;
+        let count = if timeout.is_some() { count } else { count.min(self.table.unreaped()) };
+        let until = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        self.start_queued()?;
+        loop {
+            self.collect()?;
+            let missing = count.saturating_sub(self.table.ready());
+            if self.remote.take_wakeup()
+                || missing == 0
+                || until.is_some_and(|until| until <= Instant::now())
+            {
+                break;
+            }
+            // Waking the owner costs more than a read, so the workers do it once for all they owe.
+            let with_driver = self.table.unfinished() - self.workers.outstanding();
+            if self.workers.ring_when_done(missing.saturating_sub(with_driver).max(1)) {
+                let wake_at = until.into_iter().chain(self.table.next_deadline()).min();
+                let timeout = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
+                self.driver.sleep(timeout, &mut self.table)?;
+            }
+        }
+        self.renew_watch()?;
+        Ok(self.table.ready())
+    }
+
+    /// Gathers the requests that have finished, and gives the number of completions now ready.
+    #[inline]
+    pub fn poll(&mut self) -> Result<usize> {
+        self.collect()?;
+        self.renew_watch()?;
+        Ok(self.table.ready())
+    }
+
+    /// The oldest completion gathered so far, whose buffers are still held.
+    #[inline]
+    pub fn peek(&self) -> Option<Completion> {
+        self.table.first_ready()
+    }
+
+    /// Drops the completion that `peek` shows, and lets go of its buffers. Tells whether that
+    /// freed a pooled one.
+    ///
+    /// # Panics
+    ///
+    /// If there is none.
+    #[inline]
+    pub fn reap(&mut self) -> bool {
+        let freed = self.table.reap();
+        self.remote.count_completed();
+        freed
+    }
+
+    /// Whether the completion that `peek` shows means that something was not stored.
+    pub fn peek_is_loss(&self) -> bool {
+        self.peek().is_some_and(|completion| self.table.is_loss(completion))
+    }
+
+    /// The outcome of the open request that `peek` shows, unless it never started.
+    pub fn take_opened(&mut self) -> Option<Result<File>> {
+        self.table.opened(self.peek()?.ticket)?.lock().unwrap().take()
+    }
+
+    /// Submits, and asks a request to end early. False if it is known to have finished.
+    pub fn cancel(&mut self, ticket: Ticket) -> Result<bool> {
+        self.check_no_chain()?;
+        let unfinished = self.stop(ticket, Errno::ECANCELED)?;
+        self.renew_watch()?;
+        Ok(unfinished)
+    }
+
+    /// Cancels a request after `timeout`, with `ETIMEDOUT`. False if it is known to have finished.
+    pub fn set_deadline(&mut self, ticket: Ticket, timeout: Duration) -> Result<bool> {
+        let unfinished = self.table.is_unfinished(ticket);
+        if unfinished && let Some(deadline) = Instant::now().checked_add(timeout) {
+            self.table.set_deadline(ticket, deadline);
+            self.workers.set_deadline(ticket, deadline);
+            self.renew_watch()?;
+        }
+        Ok(unfinished)
+    }
+
+    /// Submits, and has `notifier` report `key` once, when a completion may be ready. A ring keeps
+    /// the notifier and key that it is first given.
+    pub fn watch(&mut self, notifier: &'static Notifier, key: usize) -> Result<()> {
+        self.check_no_chain()?;
+        self.start_queued()?;
+        if self.watch.is_none() {
+            let descriptor = self.driver.descriptor(&mut self.table)?;
+            // SAFETY: the ring drops its watch before its driver, which owns the descriptor.
+            self.watch = Some(unsafe { Watch::new(notifier, key, descriptor) }?);
+        }
+        self.arm_watch()
+    }
+
+    #[inline]
+    fn check_no_chain(&self) -> Result<()> {
+        if self.chain.is_some() {
+            refuse!(
+                State,
+                "a chain is being built; submit, wait, cancel or begin another once it has ended"
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn make_room(&mut self, requests: usize) -> Result<()> {
+        if self.queued + requests <= self.depth {
+            return Ok(());
+        }
+        let submitted = self.start_queued().and_then(|_| self.renew_watch());
+        submitted.map_err(|error| {
+            Error::new(Kind::State, format_args!("the full queue cannot be submitted: {error}"))
+        })
+    }
+
+    #[inline]
+    fn queue(&mut self, chain: &[Ticket]) {
+        if !self.driver.try_queue(chain, &self.table) {
+            self.workers.queue(chain);
+        }
+        self.queued += chain.len();
+    }
+
+    fn start_queued(&mut self) -> Result<usize> {
+        let requests = mem::take(&mut self.queued);
+        self.remote.count_submitted(requests);
+        let started = self.driver.submit(&mut self.table, &mut self.workers);
+        self.workers.submit(&mut self.table);
+        started.map(|()| requests)
+    }
+
+    #[inline]
+    fn collect(&mut self) -> Result<()> {
+        while let Some(ticket) = self.table.pop_overdue() {
+            self.stop(ticket, Errno::ETIMEDOUT)?;
+        }
+        self.driver.collect(&mut self.table);
+        self.workers.collect(&mut self.table);
+        Ok(())
+    }
+
+    fn stop(&mut self, ticket: Ticket, reason: Errno) -> Result<bool> {
+        self.start_queued()?;
+        let unfinished = self.table.is_unfinished(ticket);
+        if unfinished {
+            self.table.stop(ticket, reason);
+            if !self.workers.cancel(ticket) {
+                self.driver.cancel(ticket, &mut self.table)?;
+            }
+        }
+        Ok(unfinished)
+    }
+
+    /// The notifier cannot see completions that the owner has gathered, nor new deadlines.
+    #[inline]
+    fn renew_watch(&mut self) -> Result<()> {
+        if self.watch.as_ref().is_some_and(Watch::is_armed) { self.arm_watch() } else { Ok(()) }
+    }
+
+    fn arm_watch(&mut self) -> Result<()> {
+        self.driver.descriptor(&mut self.table)?;
+        self.driver.collect(&mut self.table);
+        let ready = self.table.ready() > 0 || !self.workers.ring_when_done(1);
+        let due = if ready { Some(Instant::now()) } else { self.table.next_deadline() };
+        self.watch.as_ref().map_or(Ok(()), |watch| watch.arm(due))
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        self.abort_chain();
+        while self.table.unfinished() > 0 {
+            if self.submit_and_wait(usize::MAX, None).is_err() {
+                // The kernel may yet write to these requests' buffers.
+                mem::forget(mem::take(&mut self.table));
+            }
+        }
+    }
+}

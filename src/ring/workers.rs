@@ -1,0 +1,246 @@
+//! A ring's own threads, which perform requests by blocking calls.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use super::table::Table;
+use super::{Completion, Op, Remote, Ticket};
+use crate::sys::{Doorbell, Errno};
+
+const STACK_BYTES: usize = 256 << 10;
+
+/// A request that has yet to start.
+struct Task {
+    ticket: Ticket,
+    op: Op,
+    /// When it stops being worth starting.
+    deadline: Option<Instant>,
+    cancelled: bool,
+    /// The next step of its chain.
+    next: Option<Ticket>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Lone requests and the first steps of chains, oldest first.
+    startable: BTreeMap<Ticket, Task>,
+    /// Later steps, each waiting for the one before it.
+    linked: BTreeMap<Ticket, Task>,
+    done: Vec<Completion>,
+    /// The owner wants the doorbell rung when this many are done.
+    wanted: Option<usize>,
+    /// Threads that will look for a task before they block on anything else.
+    idle: usize,
+    stopping: bool,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    work: Condvar,
+    /// Lets a polling owner skip the lock.
+    any_done: AtomicBool,
+    doorbell: Arc<Doorbell>,
+    remote: Arc<Remote>,
+}
+
+/// Threads that start when there is work for them, up to a cap, and end with the ring.
+pub(super) struct Workers {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+    max_threads: usize,
+    /// The requests not yet submitted, each with the next step of its chain.
+    queued: Vec<(Ticket, Option<Ticket>)>,
+    outstanding: usize,
+}
+
+impl Workers {
+    pub fn new(max_threads: usize, doorbell: Arc<Doorbell>, remote: Arc<Remote>) -> Workers {
+        let (state, work, any_done) = Default::default();
+        let shared = Arc::new(Shared { state, work, any_done, doorbell, remote });
+        Workers { shared, threads: Vec::new(), max_threads, queued: Vec::new(), outstanding: 0 }
+    }
+
+    /// How many submitted requests have yet to be collected.
+    pub fn outstanding(&self) -> usize {
+        self.outstanding
+    }
+
+    pub fn queue(&mut self, chain: &[Ticket]) {
+        let next = |step: usize| chain.get(step + 1).copied();
+        self.queued.extend(chain.iter().enumerate().map(|(step, &ticket)| (ticket, next(step))));
+    }
+
+    pub fn submit(&mut self, table: &mut Table) {
+        if self.queued.is_empty() {
+            return;
+        }
+        self.outstanding += self.queued.len();
+        let mut state = self.shared.lock();
+        let waiting_before = state.startable.len();
+        let mut follows = false;
+        for (ticket, next) in self.queued.drain(..) {
+            let (op, deadline) = table.take_op(ticket);
+            let tasks = if follows { &mut state.linked } else { &mut state.startable };
+            tasks.insert(ticket, Task { ticket, op, deadline, cancelled: false, next });
+            follows = next.is_some();
+        }
+        let to_wake = state.idle.min(state.startable.len() - waiting_before);
+        let unattended = state.startable.len().saturating_sub(state.idle);
+        let to_start = unattended.min(self.max_threads - self.threads.len());
+        state.idle += to_start;
+        drop(state);
+
+        (0..to_wake).for_each(|_| self.shared.work.notify_one());
+        (0..to_start).for_each(|_| self.start_thread());
+    }
+
+    fn start_thread(&mut self) {
+        let shared = self.shared.clone();
+        let builder = thread::Builder::new().name("ringbridge-work".into()).stack_size(STACK_BYTES);
+        match builder.spawn(move || shared.work()) {
+            Ok(thread) => self.threads.push(thread),
+            Err(error) => {
+                let result = Errno::from(error).result();
+                let mut state = self.shared.lock();
+                state.idle -= 1;
+                // Fewer threads will do, but with none the requests would never end.
+                while self.threads.is_empty()
+                    && let Some((_, task)) = state.startable.pop_first()
+                {
+                    self.shared.end_chain(&mut state, task, result);
+                }
+            }
+        }
+    }
+
+    /// Cancels a submitted request, if it is here and has yet to start.
+    pub fn cancel(&mut self, ticket: Ticket) -> bool {
+        let mut state = self.shared.lock();
+        if let Some(task) = state.startable.remove(&ticket) {
+            self.shared.end_chain(&mut state, task, Errno::ECANCELED.result());
+            return true;
+        }
+        // A later step stays in place, so that a chain's completions keep their order.
+        state.linked.get_mut(&ticket).map(|task| task.cancelled = true).is_some()
+    }
+
+    /// Keeps a submitted request from starting after `deadline`, whatever the owner is doing then.
+    pub fn set_deadline(&mut self, ticket: Ticket, deadline: Instant) {
+        let State { startable, linked, .. } = &mut *self.shared.lock();
+        if let Some(task) = startable.get_mut(&ticket).or_else(|| linked.get_mut(&ticket)) {
+            task.deadline = Some(deadline);
+        }
+    }
+
+    /// Has the doorbell rung once `count` requests are done. False if that many are done already.
+    pub fn ring_when_done(&mut self, count: usize) -> bool {
+        if self.outstanding == 0 {
+            return true;
+        }
+        let mut state = self.shared.lock();
+        state.wanted = (state.done.len() < count).then_some(count);
+        state.wanted.is_some()
+    }
+
+    /// Records the requests that are done.
+    #[inline]
+    pub fn collect(&mut self, table: &mut Table) {
+        if self.shared.any_done.load(Relaxed) {
+            let mut state = self.shared.lock();
+            self.shared.any_done.store(false, Relaxed);
+            state.wanted = None;
+            self.outstanding -= state.done.len();
+            state.done.drain(..).for_each(|done| table.finish(done.ticket, done.result));
+        }
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.shared.lock().stopping = true;
+        self.shared.work.notify_all();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// The life of a worker thread.
+    fn work(&self) {
+        let mut state = self.lock();
+        loop {
+            if let Some((_, task)) = state.startable.pop_first() {
+                state.idle -= 1;
+                state = self.run_chain(state, task);
+                state.idle += 1;
+            } else if state.stopping {
+                return;
+            } else {
+                state = self.work.wait(state).unwrap();
+            }
+        }
+    }
+
+    fn run_chain<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        mut task: Task,
+    ) -> MutexGuard<'a, State> {
+        loop {
+            let overdue = task.deadline.is_some_and(|deadline| deadline <= Instant::now());
+            if task.cancelled || overdue {
+                let reason = if task.cancelled { Errno::ECANCELED } else { Errno::ETIMEDOUT };
+                self.end_chain(&mut state, task, reason.result());
+                return state;
+            }
+            drop(state);
+            let full_result = task.op.full_result();
+            // This drops the operation, so a close that was waiting for it happens here too.
+            let result = task.op.perform();
+            self.remote.count_system_calls(1);
+
+            state = self.lock();
+            self.report(&mut state, task.ticket, result);
+            match state.take_linked(task.next) {
+                Some(next) if result == full_result => task = next,
+                Some(next) => {
+                    self.end_chain(&mut state, next, Errno::ECANCELED.result());
+                    return state;
+                }
+                None => return state,
+            }
+        }
+    }
+
+    /// Ends `task` with `result` without starting it, and cancels the steps after it.
+    fn end_chain(&self, state: &mut State, task: Task, mut result: i32) {
+        let mut step = Some(task);
+        while let Some(task) = step {
+            self.report(state, task.ticket, result);
+            result = Errno::ECANCELED.result();
+            step = state.take_linked(task.next);
+        }
+    }
+
+    fn report(&self, state: &mut State, ticket: Ticket, result: i32) {
+        state.done.push(Completion { ticket, result });
+        self.any_done.store(true, Relaxed);
+        if state.wanted.is_some_and(|wanted| state.done.len() >= wanted) {
+            state.wanted = None;
+            self.doorbell.ring();
+        }
+    }
+}
+
+impl State {
+    fn take_linked(&mut self, ticket: Option<Ticket>) -> Option<Task> {
+        self.linked.remove(&ticket?)
+    }
+}
