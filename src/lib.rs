@@ -11,3 +11,7 @@ pub mod memory;
 pub mod file;
 
 pub mod ring;
+
+pub mod doctor;
+
+mod bridge;

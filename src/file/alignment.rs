@@ -12,18 +12,25 @@ pub struct Alignment {
     pub memory: u32,
     /// For the file offset and the length of each buffer.
     pub offset: u32,
+    /// Whether the kernel gave these, or they are a cautious guess.
+    pub reported: bool,
 }
 
 impl Alignment {
     /// What a file needs when it goes through the page cache.
-    pub const ANY: Alignment = Alignment { memory: 1, offset: 1 };
+    pub const ANY: Alignment = Alignment { memory: 1, offset: 1, reported: true };
 
     /// What direct I/O on `file` needs, or `None` if the kernel says that it has none.
     pub(super) fn of(file: &fs::File) -> Option<Alignment> {
         // A kernel too old to say supports no sector larger than a page.
         let page = sys::page_size() as u32;
-        let (memory, offset) = sys::fs::direct_alignment(file).unwrap_or((page, page));
-        (memory != 0 && offset != 0).then_some(Alignment { memory, offset })
+        let answer = sys::fs::direct_alignment(file);
+        let (memory, offset) = answer.unwrap_or((page, page));
+        (memory != 0 && offset != 0).then_some(Alignment {
+            memory,
+            offset,
+            reported: answer.is_some(),
+        })
     }
 
     /// Checks a transfer, which `what` describes if it is refused.

@@ -15,6 +15,7 @@ mod transfer;
 mod workers;
 
 pub use config::{Backend, Config, MAX_DEPTH, MAX_WORKERS};
+pub use driver::Feature;
 pub use notifier::Notifier;
 pub use op::{Op, Opened};
 pub use owner::Ring;

@@ -8,7 +8,7 @@ use super::driver::{self, Driver};
 use super::notifier::Watch;
 use super::table::Table;
 use super::workers::Workers;
-use super::{Backend, Completion, Config, Notifier, Op, Remote, Ticket};
+use super::{Backend, Completion, Config, Feature, Notifier, Op, Remote, Ticket};
 use crate::error::{Error, Kind, Result, refuse};
 use crate::file::File;
 use crate::sys::{Doorbell, Errno};
@@ -56,6 +56,11 @@ impl Ring {
     /// The driver in use.
     pub fn backend(&self) -> Backend {
         self.driver.backend()
+    }
+
+    /// The kernel features that its driver looks for.
+    pub fn features(&self) -> Vec<Feature> {
+        self.driver.features()
     }
 
     /// Why the ring is not on io_uring, if it would have been.

@@ -3,10 +3,12 @@
 mod doorbell;
 mod errno;
 pub mod fs;
+mod limits;
 mod mapping;
 mod transfer;
 
 pub use doorbell::Doorbell;
 pub use errno::Errno;
+pub use limits::locked_memory_limit;
 pub use mapping::{Mapping, page_size};
 pub use transfer::{Direction, Manner, Span, transfer};

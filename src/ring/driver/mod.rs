@@ -14,9 +14,22 @@ use super::{Backend, Config, Remote, Ticket};
 use crate::error::{Error, Kind, Result};
 use crate::sys::{Doorbell, Errno};
 
+/// A kernel feature that a driver uses.
+#[derive(Clone, Copy, Debug)]
+pub struct Feature {
+    /// What it is.
+    pub name: &'static str,
+    /// The version of Linux that added it.
+    pub since: &'static str,
+    /// Whether this kernel has it.
+    pub present: bool,
+}
+
 /// Performs requests without blocking the ring's owner, and is the one place where it sleeps.
 pub(super) trait Driver: Send {
     fn backend(&self) -> Backend;
+
+    fn features(&self) -> Vec<Feature>;
 
     /// Queues a chain, which may be a lone request, or gives false to leave it to the workers.
     fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool;

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Driver;
+use super::{Driver, Feature};
 use crate::error::Result;
 use crate::ring::table::Table;
 use crate::ring::workers::Workers;
@@ -26,6 +26,10 @@ impl Portable {
 impl Driver for Portable {
     fn backend(&self) -> Backend {
         Backend::Portable
+    }
+
+    fn features(&self) -> Vec<Feature> {
+        Vec::new()
     }
 
     fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 
-use super::Driver;
+use super::{Driver, Feature};
 use crate::error::{Error, Result};
 use crate::ring::table::Table;
 use crate::ring::workers::Workers;
@@ -21,6 +21,7 @@ const CANCEL: u64 = u64::MAX - 1;
 
 pub(super) struct Uring {
     ring: IoUring,
+    cooperative: bool,
     doorbell: Arc<Doorbell>,
     /// Whether the kernel turns the doorbell's rings into completions.
     listening: bool,
@@ -40,14 +41,17 @@ impl Uring {
         // COOP_TASKRUN (5.19) lets completions wait for the owner's next system call or clock
         // tick, in place of interrupting it. DEFER_TASKRUN measured no faster, and would stall
         // chains while the owner computes, and keep others from closing once it has ended.
-        let ring = match builder.clone().setup_coop_taskrun().setup_taskrun_flag().build(depth) {
-            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => builder.build(depth),
-            built => built,
-        }?;
+        let (ring, cooperative) =
+            match builder.clone().setup_coop_taskrun().setup_taskrun_flag().build(depth) {
+                Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
+                    (builder.build(depth)?, false)
+                }
+                built => (built?, true),
+            };
         // This is the newest feature (5.15) that the driver cannot do without.
         ring.submitter().register_iowq_max_workers(&mut [config.max_workers as u32; 2])?;
         ring.submit()?;
-        Ok(Uring { ring, doorbell, listening: false, remote })
+        Ok(Uring { ring, cooperative, doorbell, listening: false, remote })
     }
 
     /// Counts a call to `io_uring_enter`. The queues say what it did, so its count is ignored.
@@ -112,6 +116,23 @@ impl Uring {
 impl Driver for Uring {
     fn backend(&self) -> Backend {
         Backend::IoUring
+    }
+
+    fn features(&self) -> Vec<Feature> {
+        let feature = |name, since, present| Feature { name, since, present };
+        vec![
+            feature(
+                "completions kept on overflow (NODROP)",
+                "5.5",
+                self.ring.params().is_feature_nodrop(),
+            ),
+            feature(
+                "waits with a timeout (EXT_ARG)",
+                "5.11",
+                self.ring.params().is_feature_ext_arg(),
+            ),
+            feature("completions without interrupts (COOP_TASKRUN)", "5.19", self.cooperative),
+        ]
     }
 
     fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool {

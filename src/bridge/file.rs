@@ -1,0 +1,105 @@
+//! Open files.
+
+use std::sync::Arc;
+
+use jni::jni_mangle;
+use jni::objects::{JByteArray, JClass, JString};
+
+use super::call::Call;
+use crate::error::Result;
+use crate::file::{Creation, DirectIo, File, Opening, SyncScope};
+
+// The bits of `Bridge.OPEN_*`.
+const READ: i32 = 1;
+const WRITE: i32 = 1 << 1;
+const CREATE: i32 = 1 << 2;
+const CREATE_NEW: i32 = 1 << 3;
+const TRUNCATE: i32 = 1 << 4;
+const NO_FOLLOW: i32 = 1 << 5;
+const DELETE_ON_CLOSE: i32 = 1 << 6;
+const SYNC: i32 = 1 << 7;
+const DSYNC: i32 = 1 << 8;
+const DIRECT: i32 = 1 << 9;
+const PREFER_DIRECT: i32 = 1 << 10;
+
+/// Reads the flags as `FileChannel.open` reads its options.
+pub(super) fn opening(
+    call: &mut Call,
+    path: &JByteArray,
+    name: &JString,
+    flags: i32,
+) -> Result<Opening> {
+    let has = |flag| flags & flag != 0;
+    let write = has(WRITE);
+    Ok(Opening {
+        path: call.path(path)?,
+        name: call.text(name)?,
+        read: has(READ) || !write,
+        write,
+        creation: match (write, has(CREATE_NEW), has(CREATE)) {
+            (true, true, _) => Creation::New,
+            (true, _, true) => Creation::IfMissing,
+            _ => Creation::Never,
+        },
+        truncate: write && has(TRUNCATE),
+        no_follow: has(NO_FOLLOW),
+        delete_on_close: has(DELETE_ON_CLOSE),
+        sync: has(SYNC).then_some(SyncScope::All).or(has(DSYNC).then_some(SyncScope::Data)),
+        direct: match (has(DIRECT), has(PREFER_DIRECT)) {
+            (true, _) => DirectIo::Required,
+            (_, true) => DirectIo::Preferred,
+            _ => DirectIo::Off,
+        },
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_open(
+    call: Call,
+    _: JClass,
+    path: JByteArray,
+    name: JString,
+    flags: i32,
+) -> Option<Box<Arc<File>>> {
+    call.run(|call| Ok(Some(Box::new(Arc::new(opening(call, &path, &name, flags)?.open()?)))))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_is_direct(call: Call, _: JClass, file: &Arc<File>) -> bool {
+    call.run(|_| Ok(file.hold()?.is_direct()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_memory_alignment(call: Call, _: JClass, file: &Arc<File>) -> u32 {
+    call.run(|_| Ok(file.hold()?.alignment().memory))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_offset_alignment(call: Call, _: JClass, file: &Arc<File>) -> u32 {
+    call.run(|_| Ok(file.hold()?.alignment().offset))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_size(call: Call, _: JClass, file: &Arc<File>) -> u64 {
+    call.run(|_| file.hold()?.size())
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_truncate(call: Call, _: JClass, file: &Arc<File>, size: i64) {
+    call.run(|_| file.hold()?.truncate(size))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_is_open(call: Call, _: JClass, file: &Arc<File>) -> bool {
+    call.run(|_| Ok(file.is_open()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_close(call: Call, _: JClass, file: &Arc<File>) {
+    call.run(|_| file.close())
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_free(call: Call, _: JClass, file: Box<Arc<File>>) {
+    call.free(file)
+}

@@ -1,0 +1,17 @@
+//! The native methods of `dev.ringbridge.internal.Bridge`: convert, call, convert back.
+//!
+//! Java knows a native object by its address, as a `long`. A method returns one as a `Box`, borrows
+//! it as a reference, and frees it by taking the `Box` again. So these functions are sound only if
+//! Java keeps the rules that `Bridge` states: a handle is live for the whole call, it is freed
+//! once, and one thread at a time uses a ring.
+
+#![expect(clippy::redundant_allocation, reason = "a boxed Arc can be borrowed by its address")]
+
+mod call;
+mod file;
+mod pool;
+mod prepare;
+mod ring;
+mod system;
+
+const _: () = assert!(size_of::<usize>() == size_of::<jni::sys::jlong>(), "a handle is a long");

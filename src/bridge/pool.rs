@@ -1,0 +1,82 @@
+//! Buffer pools and the JVM's one budget.
+
+use std::sync::{Arc, OnceLock};
+
+use jni::jni_mangle;
+use jni::objects::JClass;
+use jni::sys::jobject;
+
+use super::call::Call;
+use crate::memory::{Budget, Locator, Pool};
+
+static BUDGET: OnceLock<Budget> = OnceLock::new();
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn budget_used(call: Call, _: JClass) -> usize {
+    call.run(|_| Ok(BUDGET.get().map_or(0, Budget::used)))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn budget_pools(call: Call, _: JClass) -> usize {
+    call.run(|_| Ok(BUDGET.get().map_or(0, Budget::pools)))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_create(
+    call: Call,
+    _: JClass,
+    size: i32,
+    count: i32,
+    budget: usize,
+) -> Option<Box<Arc<Pool>>> {
+    call.run(|_| {
+        let budget = BUDGET.get_or_init(|| Budget::new(budget));
+        Ok(Some(Box::new(Pool::new(size.into(), count.into(), budget)?)))
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_stride(call: Call, _: JClass, pool: &Arc<Pool>) -> i32 {
+    call.run(|_| Ok(pool.stride() as i32))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_slab(call: Call, _: JClass, pool: &Arc<Pool>, first: u32, count: u32) -> jobject {
+    call.run(|call| {
+        let start = pool.range().start + first as usize * pool.stride();
+        let length = count as usize * pool.stride();
+        assert!(start + length <= pool.range().end, "the slab lies in the pool");
+        call.jvm(|env| {
+            // SAFETY: the range is mapped, and Java frees the pool once its slabs are unreachable.
+            Ok(unsafe { env.new_direct_byte_buffer(start as *mut u8, length) }?.into_raw())
+        })
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_acquire(call: Call, _: JClass, pool: &Arc<Pool>) -> i32 {
+    call.run(|_| Ok(pool.acquire()?.map_or(-1, |index| index as i32)))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_release(call: Call, _: JClass, pool: &Arc<Pool>, index: u32) {
+    call.run(|_| pool.release(index))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_close(call: Call, _: JClass, pool: &Arc<Pool>) {
+    call.run(|_| {
+        pool.close();
+        Ok(())
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn pool_free(call: Call, _: JClass, pool: Box<Arc<Pool>>) {
+    call.free(pool)
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn is_pooled(call: Call, _: JClass, address: usize) -> bool {
+    call.run(|_| Ok(Locator::default().pool_at(address).is_some()))
+}
