@@ -1,0 +1,118 @@
+package dev.ringbridge;
+
+import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Bridge;
+import java.io.Closeable;
+import java.io.IOException;
+import java.lang.ref.Reference;
+import java.nio.file.OpenOption;
+import java.nio.file.Path;
+
+/**
+ * An open file or block device, which any threads and rings may share.
+ *
+ * <p>Closing it is safe at any time. Requests that were prepared before then still run, on this
+ * file, and the descriptor is closed after the last of them. As with any descriptor, that drops the
+ * process's POSIX locks on the file.
+ */
+public final class RingFile implements Closeable {
+  /** Freed when this object is unreachable, so a call that races with close still finds it. */
+  final long handle;
+
+  private final Path path;
+  private final boolean direct;
+  private final Alignment alignment;
+
+  RingFile(long handle, Path path) {
+    this.handle = handle;
+    this.path = path;
+    direct = Bridge.fileIsDirect(handle);
+    alignment =
+        new Alignment(Bridge.fileMemoryAlignment(handle), Bridge.fileOffsetAlignment(handle));
+    Background.CLEANER.register(this, () -> Bridge.fileFree(handle));
+  }
+
+  /**
+   * Opens a file, with the options of {@link java.nio.channels.FileChannel#open} and those of
+   * {@link RingOption}. With no options it is opened for reading.
+   *
+   * @throws java.nio.file.FileSystemException or the subclass that the JDK would throw, such as
+   *     {@link java.nio.file.NoSuchFileException}. Directories, pipes and sockets are refused.
+   * @throws DirectIoUnsupportedException if {@link RingOption#DIRECT} cannot be had
+   * @throws UnsupportedOperationException for {@code APPEND}, since each write names its offset
+   * @throws java.nio.file.ProviderMismatchException if the path is not of the default file system
+   */
+  public static RingFile open(Path path, OpenOption... options) throws IOException {
+    OpenRequest request = new OpenRequest(path, options);
+    return new RingFile(Bridge.fileOpen(request.bytes, path.toString(), request.flags), path);
+  }
+
+  /** Returns the path that the file was opened by. */
+  public Path path() {
+    return path;
+  }
+
+  /** Returns whether the file bypasses the page cache. */
+  public boolean isDirect() {
+    return direct;
+  }
+
+  /** Returns the multiples that requests on this file must keep to. */
+  public Alignment alignment() {
+    return alignment;
+  }
+
+  /**
+   * Returns the size in bytes.
+   *
+   * @throws IllegalStateException if the file is closed
+   */
+  public long size() throws IOException {
+    try {
+      return Bridge.fileSize(handle);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  /**
+   * Cuts the file to {@code size} bytes, which need not be aligned. A file that is no longer than
+   * that stays as it is: {@link Allocation#EXTEND} grows one.
+   *
+   * @throws IllegalArgumentException if the size is negative
+   * @throws IllegalStateException if the file is closed, or not open for writing
+   */
+  public void truncate(long size) throws IOException {
+    try {
+      Bridge.fileTruncate(handle, size);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  /** Returns whether the file has yet to be closed. */
+  public boolean isOpen() {
+    try {
+      return Bridge.fileIsOpen(handle);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  /**
+   * Refuses new requests, and closes the descriptor once no request uses it. It may be repeated.
+   */
+  @Override
+  public void close() throws IOException {
+    try {
+      Bridge.fileClose(handle);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  @Override
+  public String toString() {
+    return "RingFile[" + path + "]";
+  }
+}

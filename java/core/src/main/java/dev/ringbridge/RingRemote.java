@@ -1,0 +1,33 @@
+package dev.ringbridge;
+
+import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Bridge;
+import java.lang.ref.Reference;
+
+/** The part of a ring that any thread may use, even while the owner closes it. */
+final class RingRemote {
+  private final long handle;
+
+  RingRemote(long ring) {
+    long handle = Bridge.remote(ring);
+    this.handle = handle;
+    Background.CLEANER.register(this, () -> Bridge.remoteFree(handle));
+  }
+
+  void wake() {
+    try {
+      Bridge.remoteWake(handle);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  RingCounters counters() {
+    try {
+      long[] counts = Bridge.remoteCounters(handle);
+      return new RingCounters(counts[0], counts[1], counts[2]);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+}

@@ -1,0 +1,33 @@
+package dev.ringbridge.internal;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.net.URLDecoder;
+import java.nio.file.FileSystems;
+import java.nio.file.Path;
+import java.nio.file.ProviderMismatchException;
+
+/** Turns a path into the bytes that the operating system knows it by. */
+public final class NativePaths {
+  private static final String NOWHERE = "/dev/null";
+
+  private NativePaths() {}
+
+  /** The absolute path, exact even where its name is not text in any encoding. */
+  public static byte[] bytes(Path path) {
+    if (!path.getFileSystem().equals(FileSystems.getDefault())) {
+      throw new ProviderMismatchException(
+          "%s belongs to a \"%s\" file system, which the kernel cannot open; copy it to a local file"
+              .formatted(path, path.getFileSystem().provider().getScheme()));
+    }
+    Path absolute = path.toAbsolutePath();
+    if (absolute.getNameCount() == 0) {
+      return new byte[] {'/'};
+    }
+    // Only a URI gives a path's own bytes, but making one looks the file up, which may block.
+    // Below something that is no directory, the look-up ends at once.
+    Path unreachable = Path.of(NOWHERE).resolve(absolute.subpath(0, absolute.getNameCount()));
+    String escaped = unreachable.toUri().getRawPath().substring(NOWHERE.length());
+    return URLDecoder.decode(escaped.replace("+", "%2B"), ISO_8859_1).getBytes(ISO_8859_1);
+  }
+}

@@ -1,0 +1,8 @@
+/** io_uring and direct I/O on direct {@link java.nio.ByteBuffer}s. */
+@org.jspecify.annotations.NullMarked
+module dev.ringbridge {
+  requires java.management;
+  requires static org.jspecify;
+
+  exports dev.ringbridge;
+}
