@@ -22,6 +22,9 @@ impl<'local> Call<'local> {
     /// It sets up no `Env`, which would cost several times as much as the native call itself.
     #[inline(always)]
     pub fn run<T: Default>(mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> T {
+        // The ABI leaves the upper half of the register that returns an int undefined, and Rust
+        // does leave other bits there. HotSpot's C2 takes them for zeros when it indexes an array.
+        const { assert!(size_of::<T>() != 4, "return a long, never an int") };
         match catch_unwind(AssertUnwindSafe(|| body(&mut self))) {
             Ok(Ok(value)) => return value,
             Ok(Err(error)) => self.throw_error(&error),

@@ -70,13 +70,13 @@ pub fn file_is_direct(call: Call, _: JClass, file: &Arc<File>) -> bool {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn file_memory_alignment(call: Call, _: JClass, file: &Arc<File>) -> u32 {
-    call.run(|_| Ok(file.hold()?.alignment().memory))
+pub fn file_memory_alignment(call: Call, _: JClass, file: &Arc<File>) -> i64 {
+    call.run(|_| Ok(file.hold()?.alignment().memory.into()))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn file_offset_alignment(call: Call, _: JClass, file: &Arc<File>) -> u32 {
-    call.run(|_| Ok(file.hold()?.alignment().offset))
+pub fn file_offset_alignment(call: Call, _: JClass, file: &Arc<File>) -> i64 {
+    call.run(|_| Ok(file.hold()?.alignment().offset.into()))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

@@ -36,8 +36,8 @@ pub fn pool_create(
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn pool_stride(call: Call, _: JClass, pool: &Arc<Pool>) -> i32 {
-    call.run(|_| Ok(pool.stride() as i32))
+pub fn pool_stride(call: Call, _: JClass, pool: &Arc<Pool>) -> i64 {
+    call.run(|_| Ok(pool.stride() as i64))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
@@ -54,8 +54,8 @@ pub fn pool_slab(call: Call, _: JClass, pool: &Arc<Pool>, first: u32, count: u32
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn pool_acquire(call: Call, _: JClass, pool: &Arc<Pool>) -> i32 {
-    call.run(|_| Ok(pool.acquire()?.map_or(-1, |index| index as i32)))
+pub fn pool_acquire(call: Call, _: JClass, pool: &Arc<Pool>) -> i64 {
+    call.run(|_| Ok(pool.acquire()?.map_or(-1, i64::from)))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

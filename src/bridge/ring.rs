@@ -79,19 +79,19 @@ pub fn abort_chain(call: Call, _: JClass, ring: &mut Ring) -> bool {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn submit(call: Call, _: JClass, ring: &mut Ring) -> i32 {
-    call.run(|_| Ok(ring.submit()? as i32))
+pub fn submit(call: Call, _: JClass, ring: &mut Ring) -> i64 {
+    call.run(|_| Ok(ring.submit()? as i64))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn submit_and_wait(call: Call, _: JClass, ring: &mut Ring, count: u32, timeout_ns: i64) -> i32 {
+pub fn submit_and_wait(call: Call, _: JClass, ring: &mut Ring, count: u32, timeout_ns: i64) -> i64 {
     let timeout = u64::try_from(timeout_ns).ok().map(Duration::from_nanos);
-    call.run(|_| Ok(ring.submit_and_wait(count as usize, timeout)? as i32))
+    call.run(|_| Ok(ring.submit_and_wait(count as usize, timeout)? as i64))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn gather(call: Call, _: JClass, ring: &mut Ring) -> i32 {
-    call.run(|_| Ok(ring.poll()? as i32))
+pub fn gather(call: Call, _: JClass, ring: &mut Ring) -> i64 {
+    call.run(|_| Ok(ring.poll()? as i64))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

@@ -15,8 +15,10 @@ pub fn version(call: Call, _: JClass) -> jstring {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn errno_named(call: Call, _: JClass, name: JString) -> i32 {
-    call.run(|call| Ok(Errno::named(&call.text(&name)?).expect("Java asks for known names").0))
+pub fn errno_named(call: Call, _: JClass, name: JString) -> i64 {
+    call.run(|call| {
+        Ok(Errno::named(&call.text(&name)?).expect("Java asks for known names").0.into())
+    })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

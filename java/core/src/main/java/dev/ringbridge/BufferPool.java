@@ -102,7 +102,7 @@ public final class BufferPool implements AutoCloseable {
    */
   public @Nullable ByteBuffer tryAcquire() {
     try {
-      int index = Bridge.poolAcquire(handle);
+      int index = (int) Bridge.poolAcquire(handle);
       return index < 0 ? null : slabs.buffer(index).clear().order(ByteOrder.BIG_ENDIAN);
     } finally {
       Reference.reachabilityFence(slabs);

@@ -93,7 +93,7 @@ public final class Errno {
   }
 
   private static Errno named(String name) {
-    Errno errno = new Errno(Bridge.errnoNamed(name));
+    Errno errno = new Errno((int) Bridge.errnoNamed(name));
     INSTANCES.put(errno.code, errno);
     return errno;
   }

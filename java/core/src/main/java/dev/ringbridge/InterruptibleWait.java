@@ -28,14 +28,14 @@ final class InterruptibleWait extends AbstractSelector {
     int ready;
     try {
       begin();
-      ready = Bridge.submitAndWait(ring, count, timeoutNanos);
+      ready = (int) Bridge.submitAndWait(ring, count, timeoutNanos);
     } finally {
       end();
     }
     if (heardInterrupt) {
       heardInterrupt = false;
       // The wake-up may have come too late for that wait, and must not end a later one.
-      ready = Bridge.submitAndWait(ring, 0, 0);
+      ready = (int) Bridge.submitAndWait(ring, 0, 0);
       if (ready < count) {
         throw new InterruptedIOException(
             "interrupted while waiting for the ring, whose requests go on");

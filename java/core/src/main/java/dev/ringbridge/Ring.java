@@ -312,7 +312,7 @@ public final class Ring implements Closeable {
    */
   public int submit() throws IOException {
     try {
-      return Bridge.submit(requests().ring);
+      return (int) Bridge.submit(requests().ring);
     } finally {
       Reference.reachabilityFence(this);
     }
@@ -386,7 +386,7 @@ public final class Ring implements Closeable {
   public int drain(CompletionConsumer consumer, int limit) throws IOException {
     Objects.requireNonNull(consumer, "consumer");
     try {
-      int wanted = Math.min(notNegative(limit, "limit"), Bridge.gather(requests().ring));
+      int wanted = Math.min(notNegative(limit, "limit"), (int) Bridge.gather(requests().ring));
       int reaped = 0;
       // The consumer may close the ring, or reap from it.
       for (; reaped < wanted && ownership.isMine() && requests.peek(); reaped++) {

@@ -28,7 +28,8 @@ public final class RingFile implements Closeable {
     this.path = path;
     direct = Bridge.fileIsDirect(handle);
     alignment =
-        new Alignment(Bridge.fileMemoryAlignment(handle), Bridge.fileOffsetAlignment(handle));
+        new Alignment(
+            (int) Bridge.fileMemoryAlignment(handle), (int) Bridge.fileOffsetAlignment(handle));
     Background.CLEANER.register(this, () -> Bridge.fileFree(handle));
   }
 

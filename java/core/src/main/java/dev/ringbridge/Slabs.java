@@ -34,7 +34,7 @@ final class Slabs {
         };
     try {
       this.bufferSize = bufferSize;
-      stride = Bridge.poolStride(pool);
+      stride = (int) Bridge.poolStride(pool);
       buffersPerSlab = MAX_SLAB_BYTES / stride;
       buffers = new ByteBuffer[count];
       slabs = new ByteBuffer[(count - 1) / buffersPerSlab + 1];

@@ -17,6 +17,8 @@ import org.jspecify.annotations.Nullable;
  *   <li>One thread at a time uses a ring. Any thread may use the other handles.
  *   <li>Memory given to a request stays valid until that request is reaped.
  * </ul>
+ *
+ * <p>No method returns an {@code int}, which compiled code can misread: see {@code Call::run}.
  */
 public final class Bridge {
   public static final int BACKEND_AUTO = 0;
@@ -86,13 +88,13 @@ public final class Bridge {
   /** Returns whether that freed a pooled buffer. */
   public static native boolean abortChain(long ring);
 
-  public static native int submit(long ring) throws IOException;
+  public static native long submit(long ring) throws IOException;
 
-  public static native int submitAndWait(long ring, int count, long timeoutNanos)
+  public static native long submitAndWait(long ring, int count, long timeoutNanos)
       throws IOException;
 
   /** Gathers the requests that have finished, and returns how many completions are ready. */
-  public static native int gather(long ring) throws IOException;
+  public static native long gather(long ring) throws IOException;
 
   /** Returns the oldest completion, if there is one. */
   public static native long peek(long ring) throws IOException;
@@ -165,9 +167,9 @@ public final class Bridge {
 
   public static native boolean fileIsDirect(long file);
 
-  public static native int fileMemoryAlignment(long file);
+  public static native long fileMemoryAlignment(long file);
 
-  public static native int fileOffsetAlignment(long file);
+  public static native long fileOffsetAlignment(long file);
 
   public static native long fileSize(long file) throws IOException;
 
@@ -188,7 +190,7 @@ public final class Bridge {
   /** The first call fixes the budget for all. */
   public static native long poolCreate(int size, int count, long budget);
 
-  public static native int poolStride(long pool);
+  public static native long poolStride(long pool);
 
   /**
    * Returns a view of {@code count} buffers, which must be unreachable before the pool is freed.
@@ -196,7 +198,7 @@ public final class Bridge {
   public static native ByteBuffer poolSlab(long pool, int first, int count);
 
   /** Returns the number of a free buffer, or -1. */
-  public static native int poolAcquire(long pool);
+  public static native long poolAcquire(long pool);
 
   public static native void poolRelease(long pool, int index);
 
@@ -210,7 +212,7 @@ public final class Bridge {
 
   static native String version();
 
-  public static native int errnoNamed(String name);
+  public static native long errnoNamed(String name);
 
   public static native String errnoName(int code);
 
