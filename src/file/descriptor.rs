@@ -5,6 +5,8 @@ use std::io::{Seek, SeekFrom};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::durability::Durability;
 use super::{Alignment, Opening, SyncScope};
@@ -15,7 +17,11 @@ use crate::sys::{self, Direction, Errno, Manner, Span};
 /// A descriptor, which closes when dropped.
 #[derive(Debug)]
 pub struct Descriptor {
+    /// Declared before the file, so that it is dropped first.
+    #[cfg(target_os = "linux")]
+    registrations: super::registrations::Registrations,
     file: fs::File,
+    serial: u64,
     name: String,
     readable: bool,
     writable: bool,
@@ -29,8 +35,12 @@ pub struct Descriptor {
 
 impl Descriptor {
     pub(super) fn new(file: fs::File, opening: &Opening, direct: Option<Alignment>) -> Descriptor {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
         Descriptor {
+            #[cfg(target_os = "linux")]
+            registrations: super::registrations::Registrations::new(&file),
             file,
+            serial: NEXT_SERIAL.fetch_add(1, Relaxed),
             name: opening.name.clone(),
             readable: opening.read,
             writable: opening.write,
@@ -42,7 +52,20 @@ impl Descriptor {
     }
 
     pub(super) fn close(self) -> Result<(), Errno> {
+        #[cfg(target_os = "linux")]
+        drop(self.registrations);
         sys::fs::close(self.file)
+    }
+
+    /// Tells it from earlier descriptors of the same number. It is never 0.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// Puts the file in a ring's table until the descriptor closes. False if the kernel refused.
+    #[cfg(target_os = "linux")]
+    pub fn register_with(&self, table: &std::sync::Arc<sys::FileTable>) -> bool {
+        self.registrations.add(table)
     }
 
     /// What errors call the file.

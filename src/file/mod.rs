@@ -5,6 +5,8 @@ mod descriptor;
 mod durability;
 mod handle;
 mod open;
+#[cfg(target_os = "linux")]
+mod registrations;
 
 pub use alignment::Alignment;
 pub use descriptor::Descriptor;

@@ -2,6 +2,8 @@
 
 mod doorbell;
 mod errno;
+#[cfg(target_os = "linux")]
+mod file_table;
 pub mod fs;
 mod limits;
 mod mapping;
@@ -9,6 +11,8 @@ mod transfer;
 
 pub use doorbell::Doorbell;
 pub use errno::Errno;
+#[cfg(target_os = "linux")]
+pub use file_table::FileTable;
 pub use limits::locked_memory_limit;
 pub use mapping::{Mapping, page_size};
 pub use transfer::{Direction, Manner, Span, transfer};

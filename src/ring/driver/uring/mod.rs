@@ -1,5 +1,8 @@
 //! The io_uring driver, for Linux 5.15 and later.
 
+mod entry;
+mod hot_files;
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
@@ -8,12 +11,13 @@ use std::time::Duration;
 use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 
+use self::hot_files::HotFiles;
 use super::{Driver, Feature};
 use crate::error::{Error, Result};
 use crate::ring::table::Table;
 use crate::ring::workers::Workers;
-use crate::ring::{Backend, Config, Op, Remote, Ticket, Transfer};
-use crate::sys::{Direction, Doorbell, Errno};
+use crate::ring::{Backend, Config, Op, Remote, Ticket};
+use crate::sys::{Doorbell, Errno};
 
 // The user data of the driver's own entries, which no ticket reaches.
 const DOORBELL: u64 = u64::MAX;
@@ -22,6 +26,7 @@ const CANCEL: u64 = u64::MAX - 1;
 pub(super) struct Uring {
     ring: IoUring,
     cooperative: bool,
+    hot_files: HotFiles,
     doorbell: Arc<Doorbell>,
     /// Whether the kernel turns the doorbell's rings into completions.
     listening: bool,
@@ -51,7 +56,14 @@ impl Uring {
         // This is the newest feature (5.15) that the driver cannot do without.
         ring.submitter().register_iowq_max_workers(&mut [config.max_workers as u32; 2])?;
         ring.submit()?;
-        Ok(Uring { ring, cooperative, doorbell, listening: false, remote })
+        Ok(Uring {
+            ring,
+            cooperative,
+            hot_files: HotFiles::default(),
+            doorbell,
+            listening: false,
+            remote,
+        })
     }
 
     /// Counts a call to `io_uring_enter`. The queues say what it did, so its count is ignored.
@@ -100,7 +112,7 @@ impl Uring {
                 CANCEL => {}
                 ticket => {
                     let ticket = Ticket(ticket);
-                    table.finish(ticket, conclude(table.op(ticket), completion.result()));
+                    table.finish(ticket, entry::conclude(table.op(ticket), completion.result()));
                 }
             }
         }
@@ -136,15 +148,19 @@ impl Driver for Uring {
     }
 
     fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool {
-        let mut queue = self.ring.submission();
+        // SAFETY: no other view of the queue exists while the driver is borrowed mutably.
+        let mut queue = unsafe { self.ring.submission_shared() };
         // The kernel would end a chain where a submission ends.
         let fits = chain.len() <= queue.capacity() - queue.len();
-        if !fits || !chain.iter().all(|&ticket| suits_kernel(table.op(ticket))) {
+        if !fits || !chain.iter().all(|&ticket| entry::suits_kernel(table.op(ticket))) {
             return false;
         }
         for (step, &ticket) in chain.iter().enumerate() {
             let mut entry = match table.op(ticket) {
-                Op::Transfer(transfer) => entry_for(transfer),
+                Op::Transfer(transfer) => entry::for_transfer(
+                    transfer,
+                    self.hot_files.is_registered(&transfer.file, &self.ring),
+                ),
                 _ => opcode::Nop::new().build(),
             };
             if step + 1 < chain.len() {
@@ -200,52 +216,8 @@ impl Driver for Uring {
     }
 }
 
-/// Whether the kernel does `op` exactly as a worker would, and ends a chain when it falls short.
-fn suits_kernel(op: &Op) -> bool {
-    match op {
-        Op::Nop => true,
-        Op::Transfer(read) if read.direction == Direction::Read => true,
-        Op::Transfer(write) => {
-            let syncs_cache = write.options.durable && !write.file.is_direct();
-            !syncs_cache && write.file.check_durability().is_ok()
-        }
-        _ => false,
-    }
-}
-
-fn entry_for(transfer: &Transfer) -> squeue::Entry {
-    let (fd, offset) = (Fd(transfer.file.as_raw_fd()), transfer.offset as u64);
-    let flags = if transfer.options.durable { libc::RWF_DSYNC } else { 0 };
-    let entry = match (transfer.direction, transfer.spans()) {
-        (Direction::Read, [span]) => {
-            opcode::Read::new(fd, span.address as _, span.length as u32).offset(offset).build()
-        }
-        (Direction::Read, spans) => {
-            opcode::Readv::new(fd, spans.as_ptr().cast(), spans.len() as u32).offset(offset).build()
-        }
-        (Direction::Write, [span]) => opcode::Write::new(fd, span.address as _, span.length as u32)
-            .offset(offset)
-            .rw_flags(flags)
-            .build(),
-        (Direction::Write, spans) => {
-            opcode::Writev::new(fd, spans.as_ptr().cast(), spans.len() as u32)
-                .offset(offset)
-                .rw_flags(flags)
-                .build()
-        }
-    };
-    if transfer.options.force_async { entry.flags(squeue::Flags::ASYNC) } else { entry }
-}
-
-/// The result to report for an operation that the kernel ended with `result`.
-#[inline]
-fn conclude(op: &Op, result: i32) -> i32 {
-    match op {
-        Op::Transfer(write) if write.direction == Direction::Write => {
-            let outcome = Errno::of(result).map_or(Ok(result as usize), Err);
-            let outcome = write.file.conclude_write(write.options.durable, outcome);
-            outcome.map_or_else(Errno::result, |count| count as i32)
-        }
-        _ => result,
+impl Drop for Uring {
+    fn drop(&mut self) {
+        self.hot_files.close(&self.ring);
     }
 }
