@@ -13,6 +13,9 @@ use crate::error::{Error, Kind, Result, refuse};
 use crate::file::File;
 use crate::sys::{Doorbell, Errno};
 
+/// The longest that a completion waits for others to share its wake-up.
+const LINGER: Duration = Duration::from_micros(200);
+
 /// A queue of requests and their completions, for one thread at a time.
 ///
 /// The thread that submits a request must live until it finishes, or the kernel may fail it.
@@ -126,6 +129,7 @@ impl Ring {
         let count = if timeout.is_some() { count } else { count.min(self.table.unreaped()) };
         let until = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         self.start_queued()?;
+        let mut may_linger = true;
         loop {
             self.collect()?;
             let missing = count.saturating_sub(self.table.ready());
@@ -135,13 +139,7 @@ impl Ring {
             {
                 break;
             }
-            // Waking the owner costs more than a read, so the workers do it once for all they owe.
-            let with_driver = self.table.unfinished() - self.workers.outstanding();
-            if self.workers.ring_when_done(missing.saturating_sub(with_driver).max(1)) {
-                let wake_at = until.into_iter().chain(self.table.next_deadline()).min();
-                let timeout = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
-                self.driver.sleep(timeout, &mut self.table)?;
-            }
+            self.sleep(missing, until, mem::take(&mut may_linger))?;
         }
         self.renew_watch()?;
         Ok(self.table.ready())
@@ -262,6 +260,23 @@ impl Ring {
         self.driver.collect(&mut self.table);
         self.workers.collect(&mut self.table);
         Ok(())
+    }
+
+    /// Sleeps until `missing` more requests may have finished, or for less.
+    ///
+    /// Waking the owner costs more than a read. So the workers do it once for all that they owe
+    /// and, while requests are queuing for them anyway, may briefly gather more than that.
+    fn sleep(&mut self, missing: usize, until: Option<Instant>, may_linger: bool) -> Result<()> {
+        let with_driver = self.table.unfinished() - self.workers.outstanding();
+        let owed = missing.saturating_sub(with_driver).max(1);
+        let batch = if may_linger { self.workers.backlog() / 2 } else { 0 };
+        if !self.workers.ring_when_done(owed.max(batch)) {
+            return Ok(());
+        }
+        let wake_at = until.into_iter().chain(self.table.next_deadline()).min();
+        let left = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
+        let timeout = left.into_iter().chain((batch > owed).then_some(LINGER)).min();
+        self.driver.sleep(timeout, &mut self.table)
     }
 
     fn stop(&mut self, ticket: Ticket, reason: Errno) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! A ring's own threads, which perform requests by blocking calls.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -33,6 +34,8 @@ struct State {
     done: Vec<Completion>,
     /// The owner wants the doorbell rung when this many are done.
     wanted: Option<usize>,
+    /// That many are, and whoever next lets go of the lock rings it.
+    must_ring: bool,
     /// Threads that will look for a task before they block on anything else.
     idle: usize,
     stopping: bool,
@@ -67,6 +70,15 @@ impl Workers {
     /// How many submitted requests have yet to be collected.
     pub fn outstanding(&self) -> usize {
         self.outstanding
+    }
+
+    /// How many submitted requests have no thread to take them yet.
+    pub fn backlog(&self) -> usize {
+        if self.outstanding <= self.max_threads {
+            return 0;
+        }
+        let state = self.shared.lock();
+        state.startable.len().saturating_sub(state.idle)
     }
 
     pub fn queue(&mut self, chain: &[Ticket]) {
@@ -113,6 +125,7 @@ impl Workers {
                 {
                     self.shared.end_chain(&mut state, task, result);
                 }
+                self.shared.unlock(state);
             }
         }
     }
@@ -122,6 +135,7 @@ impl Workers {
         let mut state = self.shared.lock();
         if let Some(task) = state.startable.remove(&ticket) {
             self.shared.end_chain(&mut state, task, Errno::ECANCELED.result());
+            self.shared.unlock(state);
             return true;
         }
         // A later step stays in place, so that a chain's completions keep their order.
@@ -172,6 +186,15 @@ impl Shared {
         self.state.lock().unwrap()
     }
 
+    /// Rings the doorbell only after unlocking, since the owner wants the lock when it wakes.
+    fn unlock(&self, mut state: MutexGuard<'_, State>) {
+        let must_ring = mem::take(&mut state.must_ring);
+        drop(state);
+        if must_ring {
+            self.doorbell.ring();
+        }
+    }
+
     /// The life of a worker thread.
     fn work(&self) {
         let mut state = self.lock();
@@ -180,6 +203,9 @@ impl Shared {
                 state.idle -= 1;
                 state = self.run_chain(state, task);
                 state.idle += 1;
+            } else if state.must_ring {
+                self.unlock(state);
+                state = self.lock();
             } else if state.stopping {
                 return;
             } else {
@@ -200,7 +226,7 @@ impl Shared {
                 self.end_chain(&mut state, task, reason.result());
                 return state;
             }
-            drop(state);
+            self.unlock(state);
             let full_result = task.op.full_result();
             // This drops the operation, so a close that was waiting for it happens here too.
             let result = task.op.perform();
@@ -234,7 +260,7 @@ impl Shared {
         self.any_done.store(true, Relaxed);
         if state.wanted.is_some_and(|wanted| state.done.len() >= wanted) {
             state.wanted = None;
-            self.doorbell.ring();
+            state.must_ring = true;
         }
     }
 }
