@@ -1,0 +1,80 @@
+package dev.ringbridge.benchmarks;
+
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.TRUNCATE_EXISTING;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import dev.ringbridge.BufferPool;
+import dev.ringbridge.Ring;
+import dev.ringbridge.RingFile;
+import dev.ringbridge.RingOption;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.Set;
+
+/** Files in which each eight bytes follow from their offset, so that any read can be checked. */
+final class DataFiles implements Closeable {
+  private static final int CHUNK_BYTES = 1 << 20;
+
+  private final Path directory;
+  private final Set<Path> made = new HashSet<>();
+
+  DataFiles(Path directory) {
+    this.directory = directory;
+  }
+
+  static long wordAt(long offset) {
+    long mixed = (offset + 1) * 0x9e3779b97f4a7c15L;
+    mixed = (mixed ^ mixed >>> 30) * 0xbf58476d1ce4e5b9L;
+    return mixed ^ mixed >>> 27;
+  }
+
+  /** Returns a file, which is written past the page cache when it is first asked for. */
+  Path get(String name, long size) throws IOException {
+    Path path = directory.resolve(name);
+    if (made.add(path)) {
+      try (RingFile file =
+              RingFile.open(path, CREATE, TRUNCATE_EXISTING, WRITE, RingOption.DIRECT);
+          BufferPool pool = BufferPool.create(CHUNK_BYTES, 1);
+          Ring ring = Ring.open(1)) {
+        ByteBuffer chunk = pool.acquire();
+        for (long offset = 0; offset < size; offset += CHUNK_BYTES) {
+          for (chunk.clear(); chunk.hasRemaining(); ) {
+            chunk.putLong(wordAt(offset + chunk.position()));
+          }
+          ring.prepWrite(file, chunk.flip(), offset, 0);
+          ring.submitAndWait(1);
+          ring.drain((unused, result) -> Load.checkCount(result, CHUNK_BYTES));
+        }
+        ring.prepFsync(file, 0);
+      }
+    }
+    return path;
+  }
+
+  /** Whether {@code mincore} finds every page of the file in the cache. */
+  static boolean isCached(Path path) throws IOException {
+    try (FileChannel channel = FileChannel.open(path)) {
+      return channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size()).isLoaded();
+    }
+  }
+
+  static void warm(Path path) throws IOException {
+    try (FileChannel channel = FileChannel.open(path)) {
+      ByteBuffer chunk = ByteBuffer.allocateDirect(CHUNK_BYTES);
+      while (channel.read(chunk.clear()) > 0) {}
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    for (Path path : made) {
+      Files.deleteIfExists(path);
+    }
+  }
+}
