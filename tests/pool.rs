@@ -26,7 +26,8 @@ fn touch(pool: &Pool) {
 
 #[test]
 fn whole_sectors_get_no_padding_and_other_sizes_little() {
-    for (size, stride) in [(1, 1), (100, 128), (512, 512), (4096, 4096), (4608, 4608), (5000, 5120)]
+    for (size, stride) in
+        [(1, 64), (100, 128), (512, 512), (4096, 4096), (4608, 4608), (5000, 5120)]
     {
         let pool = Pool::new(size, 3, &AMPLE).unwrap();
         assert_eq!(pool.stride(), stride);
@@ -88,6 +89,7 @@ fn closing_returns_pages_that_were_locked() {
     let pool = Pool::new(4096, 1, &AMPLE).unwrap();
     // SAFETY: the range is mapped.
     assert_eq!(unsafe { libc::mlock(pool.range().start as _, 4096) }, 0);
+    touch(&pool);
     assert_eq!(resident_pages(&pool), 1);
     pool.close();
     assert_eq!(resident_pages(&pool), 0);

@@ -13,7 +13,7 @@ use ringbridge::error::Kind;
 use ringbridge::file::{DirectIo, File, Opening, SyncScope};
 use ringbridge::memory::{Budget, Pool};
 use ringbridge::ring::{
-    Backend, Config, MAX_REQUESTS, Notifier, Op, Ring, Ticket, Transfer, TransferOptions,
+    Backend, Config, MAX_REQUESTS, Notifier, Op, Ring, Ticket, Transfer, TransferOptions, Wake,
 };
 use ringbridge::sys::{Direction, Errno, Span};
 
@@ -203,9 +203,9 @@ fn another_thread_ends_a_wait_for_many_completions() {
         let (remote, start) = (ring.remote().clone(), Instant::now());
         let waker = thread::spawn(move || {
             thread::sleep(Duration::from_millis(20));
-            remote.wake();
+            remote.wake(Wake::Asked);
         });
-        assert_eq!(ring.submit_and_wait(8, Some(Duration::from_secs(60))).unwrap(), 0);
+        assert_eq!(ring.submit_and_wait(8, Some(Duration::from_secs(60))).unwrap(), Some(0));
         assert!(start.elapsed() < Duration::from_secs(60));
         waker.join().unwrap();
     }

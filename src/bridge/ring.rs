@@ -12,7 +12,7 @@ use once_cell::sync::OnceCell;
 use super::call::Call;
 use crate::error::Result;
 use crate::file::File;
-use crate::ring::{Backend, Completion, Config, Counters, Notifier, Remote, Ring, Ticket};
+use crate::ring::{Backend, Completion, Config, Counters, Notifier, Remote, Ring, Ticket, Wake};
 
 // A completion crosses as one long: these bits, the slot in bits 32 to 47, and the result below.
 const PRESENT: u64 = 1 << 48;
@@ -64,6 +64,16 @@ pub fn fallback_cause(call: Call, _: JClass, ring: &Ring) -> jstring {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn unreaped(call: Call, _: JClass, ring: &Ring) -> usize {
+    call.run(|_| Ok(ring.unreaped()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn next_slot(call: Call, _: JClass, ring: &Ring) -> usize {
+    call.run(|_| Ok(ring.next_slot()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn begin_chain(call: Call, _: JClass, ring: &mut Ring) {
     call.run(|_| ring.begin_chain())
 }
@@ -86,7 +96,9 @@ pub fn submit(call: Call, _: JClass, ring: &mut Ring) -> i64 {
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn submit_and_wait(call: Call, _: JClass, ring: &mut Ring, count: u32, timeout_ns: i64) -> i64 {
     let timeout = u64::try_from(timeout_ns).ok().map(Duration::from_nanos);
-    call.run(|_| Ok(ring.submit_and_wait(count as usize, timeout)? as i64))
+    call.run(|_| {
+        Ok(ring.submit_and_wait(count as usize, timeout)?.map_or(-1, |ready| ready as i64))
+    })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
@@ -156,9 +168,9 @@ pub fn remote(call: Call, _: JClass, ring: &Ring) -> Option<Box<Arc<Remote>>> {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn remote_wake(call: Call, _: JClass, remote: &Arc<Remote>) {
+pub fn remote_wake(call: Call, _: JClass, remote: &Arc<Remote>, by_interrupt: bool) {
     call.run(|_| {
-        remote.wake();
+        remote.wake(if by_interrupt { Wake::Interrupted } else { Wake::Asked });
         Ok(())
     })
 }

@@ -4,9 +4,9 @@ use std::fs;
 use std::io::{Seek, SeekFrom};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, OnceLock};
 
 use super::durability::Durability;
 use super::{Alignment, Opening, SyncScope};
@@ -29,6 +29,9 @@ pub struct Descriptor {
     synchronous: bool,
     direct: Option<Alignment>,
     durability: Durability,
+    /// Keeps one truncation from growing what another has just cut.
+    truncating: Mutex<()>,
+    pub(super) close_in_background: AtomicBool,
     /// Set once `RWF_NOWAIT` has been refused, to whether the file is in memory anyway.
     in_memory: OnceLock<bool>,
 }
@@ -47,6 +50,8 @@ impl Descriptor {
             synchronous: opening.sync.is_some(),
             direct,
             durability: Durability::default(),
+            truncating: Mutex::default(),
+            close_in_background: AtomicBool::new(false),
             in_memory: OnceLock::new(),
         }
     }
@@ -141,16 +146,16 @@ impl Descriptor {
         self.durability.check()
     }
 
-    /// The outcome to report for a write that ended with `outcome`.
-    pub fn conclude_write(
-        &self,
-        durable: bool,
-        outcome: Result<usize, Errno>,
-    ) -> Result<usize, Errno> {
-        if let (true, Err(errno)) = (durable, outcome) {
+    /// Counts such a write as a failed sync, unless it was only stopped before it began.
+    pub fn durable_direct_write_failed(&self, errno: Errno) {
+        if !matches!(errno, Errno::ECANCELED | Errno::EINTR | Errno::EAGAIN) {
             self.durability.record(errno);
         }
-        outcome.and_then(|count| self.durability.check().map(|()| count))
+    }
+
+    /// Whether the last request to let go of it should leave the closing to a worker.
+    pub fn closes_in_background(&self) -> bool {
+        self.close_in_background.load(Relaxed)
     }
 
     /// The size in bytes of the file or block device.
@@ -169,6 +174,7 @@ impl Descriptor {
     pub fn truncate(&self, size: i64) -> error::Result<()> {
         self.check_range(0, size)?;
         self.check_access(Direction::Write)?;
+        let _alone = self.truncating.lock().unwrap();
         if self.size()? > size as u64 {
             self.file
                 .set_len(size as u64)
@@ -236,13 +242,14 @@ impl Descriptor {
             outcome => outcome,
         };
         self.durability.check()?;
-        let outcome = match (durable, self.is_direct()) {
+        match (durable, self.is_direct()) {
             (false, _) => write(Manner::Plain),
-            (true, true) => write_durably(),
+            (true, true) => {
+                write_durably().inspect_err(|&errno| self.durable_direct_write_failed(errno))
+            }
             // This is a sync too, and can be handed the error of any earlier write.
             (true, false) => self.durability.run(write_durably),
-        };
-        self.conclude_write(durable, outcome)
+        }
     }
 
     /// Makes the writes that have completed durable.

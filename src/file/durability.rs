@@ -20,20 +20,9 @@ impl Durability {
         self.failure.get().map_or(Ok(()), |&errno| Err(errno))
     }
 
-    /// Records the failure of a sync or a durable write, unless it says that nothing was tried.
+    /// Records the failure of a sync or a durable write. NFS reports lost data by any error.
     pub fn record(&self, errno: Errno) {
-        const REFUSALS: [Errno; 7] = [
-            Errno::EINVAL,
-            Errno::EFBIG,
-            Errno::EFAULT,
-            Errno::EPERM,
-            Errno::EAGAIN,
-            Errno::EINTR,
-            Errno::ECANCELED,
-        ];
-        if !REFUSALS.contains(&errno) {
-            self.failure.get_or_init(|| errno);
-        }
+        self.failure.get_or_init(|| errno);
     }
 
     /// Runs a call that syncs. It succeeds only if no sync before it or beside it has failed.

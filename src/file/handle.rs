@@ -45,6 +45,15 @@ impl File {
         }
     }
 
+    /// As [`File::close`], for a caller whose rings must not wait for the descriptor to close
+    /// either. That takes long when it frees the space of a deleted file.
+    pub fn close_in_background(&self) -> Result<()> {
+        if let Some(descriptor) = self.descriptor.upgrade() {
+            descriptor.close_in_background.store(true, Relaxed);
+        }
+        self.close()
+    }
+
     /// Refuses new requests, and closes the descriptor as soon as no request holds it.
     pub fn close(&self) -> Result<()> {
         self.closed.store(true, Relaxed);

@@ -16,6 +16,7 @@ pub const MAX_BUFFER_BYTES: usize = 1 << 30;
 /// The most buffers in one pool.
 pub const MAX_BUFFERS: usize = 1 << 26;
 
+const CACHE_LINE: usize = 64;
 const SECTOR: usize = 512;
 
 /// Set in a buffer's state from acquire to release. The other bits count the requests that hold
@@ -55,7 +56,7 @@ impl Pool {
         }
         let (size, count) = (size as usize, count as usize);
         // Whole sectors need no padding. Of the rest, 100 bytes take 128, and 5,000 take 5,120.
-        let stride = size.next_multiple_of(size.next_power_of_two().min(SECTOR));
+        let stride = size.next_multiple_of(size.next_power_of_two().clamp(CACHE_LINE, SECTOR));
         let length = (stride * count).next_multiple_of(page_size());
         let charge = budget.charge(length)?;
         let mapping = match Mapping::new(length) {

@@ -19,6 +19,6 @@ pub use driver::Feature;
 pub use notifier::Notifier;
 pub use op::{Op, Opened};
 pub use owner::Ring;
-pub use remote::{Counters, Remote};
+pub use remote::{Counters, Remote, Wake};
 pub use table::{Completion, MAX_REQUESTS, Ticket};
 pub use transfer::{MAX_SPANS, Transfer, TransferOptions};

@@ -77,6 +77,20 @@ impl Op {
         }
     }
 
+    /// Drops it. If that leaves its file for a worker to close, this gives the file.
+    #[inline]
+    pub(super) fn let_go(self) -> Option<Descriptor> {
+        match self {
+            Op::Transfer(Transfer { file, .. })
+            | Op::Sync(file, _)
+            | Op::Allocate(file, ..)
+            | Op::Advise(file, ..) => {
+                Arc::into_inner(file).filter(Descriptor::closes_in_background)
+            }
+            _ => None,
+        }
+    }
+
     /// Does it, blocking, and gives its result.
     pub(super) fn perform(self) -> i32 {
         let outcome = match self {
@@ -91,7 +105,7 @@ impl Op {
                 let mut opened = opened.lock().unwrap();
                 opened.insert(opening.open()).as_ref().map(drop).map_err(error::Error::errno)
             }
-            Op::Close(file) => file.close().map_err(|error| error.errno()),
+            Op::Close(file) => file.close_in_background().map_err(|error| error.errno()),
             Op::Rename(from, to) => fs::rename(from, to).map_err(Errno::from),
             Op::Delete(path) => delete(&path),
             Op::SyncDirectory(path) => sync_directory(&path),

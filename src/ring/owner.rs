@@ -8,7 +8,7 @@ use super::driver::{self, Driver};
 use super::notifier::Watch;
 use super::table::Table;
 use super::workers::Workers;
-use super::{Backend, Completion, Config, Feature, Notifier, Op, Remote, Ticket};
+use super::{Backend, Completion, Config, Feature, Notifier, Op, Remote, Ticket, Wake};
 use crate::error::{Error, Kind, Result, refuse};
 use crate::file::File;
 use crate::sys::{Doorbell, Errno};
@@ -29,8 +29,9 @@ pub struct Ring {
     remote: Arc<Remote>,
     fallback_cause: Option<Error>,
     depth: usize,
-    /// How many requests wait to be submitted.
-    queued: usize,
+    /// The requests that wait to be submitted, and how many of them each chain has in turn.
+    queued: Vec<Ticket>,
+    chain_lengths: Vec<usize>,
     /// The steps so far of a chain that is being built.
     chain: Option<Vec<Ticket>>,
 }
@@ -51,7 +52,8 @@ impl Ring {
             remote,
             fallback_cause,
             depth: config.depth as usize,
-            queued: 0,
+            queued: Vec::new(),
+            chain_lengths: Vec::new(),
             chain: None,
         })
     }
@@ -74,6 +76,17 @@ impl Ring {
     /// The part that other threads may use.
     pub fn remote(&self) -> &Arc<Remote> {
         &self.remote
+    }
+
+    /// How many requests have been prepared and not reaped.
+    pub fn unreaped(&self) -> usize {
+        self.table.unreaped()
+    }
+
+    /// The [`Ticket::slot`] of the next request, unless one is reaped or a chain is aborted first.
+    #[inline]
+    pub fn next_slot(&self) -> usize {
+        self.table.next_slot()
     }
 
     /// Queues a request, or adds it to the open chain. After an error nothing is queued.
@@ -121,28 +134,34 @@ impl Ring {
     }
 
     /// Submits, and waits until `count` completions are ready, the timeout passes or another
-    /// thread wakes the ring. Gives the number that are ready.
+    /// thread wakes the ring. Gives the number that are ready, or `None` if it ended for no other
+    /// reason than [`Wake::Interrupted`].
     ///
     /// With no timeout it waits for no more completions than can come.
-    pub fn submit_and_wait(&mut self, count: usize, timeout: Option<Duration>) -> Result<usize> {
+    pub fn submit_and_wait(
+        &mut self,
+        count: usize,
+        timeout: Option<Duration>,
+    ) -> Result<Option<usize>> {
         self.check_no_chain()?;
         let count = if timeout.is_some() { count } else { count.min(self.table.unreaped()) };
         let until = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         self.start_queued()?;
         let mut may_linger = true;
-        loop {
+        let interrupted = loop {
             self.collect()?;
             let missing = count.saturating_sub(self.table.ready());
-            if self.remote.take_wakeup()
-                || missing == 0
-                || until.is_some_and(|until| until <= Instant::now())
-            {
-                break;
+            let wake = self.remote.take_wake();
+            if missing == 0 || until.is_some_and(|until| until <= Instant::now()) {
+                break false;
             }
-            self.sleep(missing, until, mem::take(&mut may_linger))?;
-        }
+            match wake {
+                Some(wake) => break wake == Wake::Interrupted,
+                None => self.sleep(missing, until, mem::take(&mut may_linger))?,
+            }
+        };
         self.renew_watch()?;
-        Ok(self.table.ready())
+        Ok((!interrupted).then_some(self.table.ready()))
     }
 
     /// Gathers the requests that have finished, and gives the number of completions now ready.
@@ -227,7 +246,7 @@ impl Ring {
 
     #[inline]
     fn make_room(&mut self, requests: usize) -> Result<()> {
-        if self.queued + requests <= self.depth {
+        if self.queued.len() + requests <= self.depth {
             return Ok(());
         }
         let submitted = self.start_queued().and_then(|_| self.renew_watch());
@@ -238,16 +257,29 @@ impl Ring {
 
     #[inline]
     fn queue(&mut self, chain: &[Ticket]) {
-        if !self.driver.try_queue(chain, &self.table) {
-            self.workers.queue(chain);
-        }
-        self.queued += chain.len();
+        self.queued.extend_from_slice(chain);
+        self.chain_lengths.push(chain.len());
     }
 
+    /// Only now is it settled who runs each chain, since its file may have failed a sync meanwhile.
     fn start_queued(&mut self) -> Result<usize> {
-        let requests = mem::take(&mut self.queued);
+        let requests = self.queued.len();
         self.remote.count_submitted(requests);
-        let started = self.driver.submit(&mut self.table, &mut self.workers);
+        let mut rest = self.queued.as_slice();
+        for length in self.chain_lengths.drain(..) {
+            let chain;
+            (chain, rest) = rest.split_at(length);
+            // The kernel cannot cancel a step that is waiting its turn, but a worker can.
+            let needs_worker = chain.iter().enumerate().any(|(step, &ticket)| {
+                let conditions = self.table.conditions(ticket);
+                conditions.stopped.is_some() || step > 0 && conditions.deadline.is_some()
+            });
+            if needs_worker || !self.driver.accept(chain, &mut self.table) {
+                self.workers.queue(chain);
+            }
+        }
+        self.queued.clear();
+        let started = self.driver.flush(&mut self.table);
         self.workers.submit(&mut self.table);
         started.map(|()| requests)
     }
@@ -259,6 +291,7 @@ impl Ring {
         }
         self.driver.collect(&mut self.table);
         self.workers.collect(&mut self.table);
+        self.workers.submit(&mut self.table);
         Ok(())
     }
 
@@ -280,13 +313,13 @@ impl Ring {
     }
 
     fn stop(&mut self, ticket: Ticket, reason: Errno) -> Result<bool> {
-        self.start_queued()?;
         let unfinished = self.table.is_unfinished(ticket);
         if unfinished {
             self.table.stop(ticket, reason);
-            if !self.workers.cancel(ticket) {
-                self.driver.cancel(ticket, &mut self.table)?;
-            }
+        }
+        self.start_queued()?;
+        if unfinished && !self.workers.cancel(ticket) {
+            self.driver.cancel(ticket, &mut self.table)?;
         }
         Ok(unfinished)
     }

@@ -1,7 +1,7 @@
 //! What other threads may do to a ring: wake it, and read its counters.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Arc, Weak};
 
 use crate::sys::Doorbell;
@@ -17,11 +17,21 @@ pub struct Counters {
     pub system_calls: u64,
 }
 
+/// Why another thread ends the owner's wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// The user asked.
+    Asked = 1,
+    /// The owner's Java thread has been interrupted, or was earlier.
+    Interrupted = 2,
+}
+
 /// The part of a ring that any thread may use, even once the ring is closed.
 #[derive(Debug)]
 pub struct Remote {
     doorbell: Weak<Doorbell>,
-    woken: AtomicBool,
+    /// A bit for each [`Wake`] that the owner has yet to see.
+    woken: AtomicU8,
     submitted: AtomicU64,
     completed: AtomicU64,
     system_calls: AtomicU64,
@@ -31,7 +41,7 @@ impl Remote {
     pub(super) fn new(doorbell: &Arc<Doorbell>) -> Remote {
         Remote {
             doorbell: Arc::downgrade(doorbell),
-            woken: AtomicBool::new(false),
+            woken: AtomicU8::new(0),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             system_calls: AtomicU64::new(0),
@@ -39,8 +49,8 @@ impl Remote {
     }
 
     /// Ends the owner's wait, or its next one.
-    pub fn wake(&self) {
-        if !self.woken.swap(true, SeqCst)
+    pub fn wake(&self, reason: Wake) {
+        if self.woken.fetch_or(reason as u8, SeqCst) == 0
             && let Some(doorbell) = self.doorbell.upgrade()
         {
             doorbell.ring();
@@ -54,8 +64,13 @@ impl Remote {
         Counters { submitted, completed, system_calls: self.system_calls.load(Relaxed) }
     }
 
-    pub(super) fn take_wakeup(&self) -> bool {
-        self.woken.load(SeqCst) && self.woken.swap(false, SeqCst)
+    #[inline]
+    pub(super) fn take_wake(&self) -> Option<Wake> {
+        if self.woken.load(SeqCst) == 0 {
+            return None;
+        }
+        let asked = self.woken.swap(0, SeqCst) & Wake::Asked as u8 != 0;
+        Some(if asked { Wake::Asked } else { Wake::Interrupted })
     }
 
     pub(super) fn count_submitted(&self, requests: usize) {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::{Op, Opened};
 use crate::error::{Result, refuse};
+use crate::file::Descriptor;
 use crate::memory::{Hold, Locator};
 use crate::sys::Errno;
 
@@ -18,8 +19,8 @@ pub const MAX_REQUESTS: usize = 1 << SLOT_BITS;
 pub struct Ticket(pub u64);
 
 impl Ticket {
-    /// A number that no other unreaped request has, and that is below the most that the ring has
-    /// held at once. So a caller can keep what belongs to each request in an array.
+    /// A small number that no other unreaped request has, by which a caller can keep what belongs
+    /// to each request in an array.
     pub fn slot(self) -> usize {
         self.0 as usize % MAX_REQUESTS
     }
@@ -51,9 +52,15 @@ struct Entry {
 struct Extras {
     more_holds: Vec<Hold>,
     opened: Option<Arc<Opened>>,
-    deadline: Option<Instant>,
+    conditions: Conditions,
+}
+
+/// What may keep a request from running.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Conditions {
+    pub deadline: Option<Instant>,
     /// What to report if the request gives way to cancelling.
-    stopped: Option<Errno>,
+    pub stopped: Option<Errno>,
 }
 
 #[derive(Debug, Default)]
@@ -64,6 +71,8 @@ pub(super) struct Table {
     locator: Locator,
     ready: VecDeque<Completion>,
     deadlines: BTreeSet<(Instant, Ticket)>,
+    /// Closed files whose last request has ended, for the workers.
+    pub to_close: Vec<Descriptor>,
 }
 
 impl Table {
@@ -93,18 +102,21 @@ impl Table {
             Op::Open(_, opened) => extras.get_or_insert_default().opened = Some(opened.clone()),
             _ => {}
         }
-        let slot = self.free_slots.pop().map_or_else(
-            || {
-                self.entries.push(Entry::default());
-                self.entries.len() - 1
-            },
-            usize::from,
-        );
+        let slot = self.next_slot();
+        if self.free_slots.pop().is_none() {
+            self.entries.push(Entry::default());
+        }
         self.serial += 1;
         let ticket = Ticket(self.serial << SLOT_BITS | slot as u64);
         let owed = op.stores().then(|| op.full_result());
         self.entries[slot] = Entry { ticket, unfinished: true, op: Some(op), owed, hold, extras };
         Ok(ticket)
+    }
+
+    /// The slot that the next request will get, unless another is removed first.
+    #[inline]
+    pub fn next_slot(&self) -> usize {
+        self.free_slots.last().map_or(self.entries.len(), |&slot| slot.into())
     }
 
     /// Forgets a request that was never queued or has finished. Tells whether that freed a buffer.
@@ -126,20 +138,26 @@ impl Table {
         self.entries[ticket.slot()].op.as_ref().expect("the request has its operation")
     }
 
-    /// Gives an operation up to a worker, with its deadline.
-    pub fn take_op(&mut self, ticket: Ticket) -> (Op, Option<Instant>) {
-        let entry = &mut self.entries[ticket.slot()];
-        let op = entry.op.take().expect("the request has its operation");
-        (op, entry.extras.as_ref().and_then(|extras| extras.deadline))
+    /// Gives an operation up to a worker, with the conditions on starting it.
+    pub fn take_op(&mut self, ticket: Ticket) -> (Op, Conditions) {
+        let op = self.entries[ticket.slot()].op.take().expect("the request has its operation");
+        (op, self.conditions(ticket))
+    }
+
+    #[inline]
+    pub fn conditions(&self, ticket: Ticket) -> Conditions {
+        self.entries[ticket.slot()]
+            .extras
+            .as_ref()
+            .map_or_else(Conditions::default, |extras| extras.conditions)
     }
 
     /// Records a request's own last completion, after which nothing touches its memory.
     #[inline]
     pub fn finish(&mut self, ticket: Ticket, mut result: i32) {
         assert!(self.is_unfinished(ticket), "{ticket:?} finished twice");
-        let extras = &self.entries[ticket.slot()].extras;
         // A kernel worker is cancelled by a signal, which its call reports as EINTR.
-        if let Some(errno) = extras.as_ref().and_then(|extras| extras.stopped)
+        if let Some(errno) = self.conditions(ticket).stopped
             && matches!(Errno::of(result), Some(Errno::ECANCELED | Errno::EINTR))
         {
             result = errno.result();
@@ -153,8 +171,12 @@ impl Table {
     fn end(&mut self, ticket: Ticket) {
         let entry = &mut self.entries[ticket.slot()];
         entry.unfinished = false;
-        entry.op = None;
-        if let Some(deadline) = entry.extras.as_mut().and_then(|extras| extras.deadline.take()) {
+        if let Some(descriptor) = entry.op.take().and_then(Op::let_go) {
+            self.to_close.push(descriptor);
+        }
+        if let Some(deadline) =
+            entry.extras.as_mut().and_then(|extras| extras.conditions.deadline.take())
+        {
             self.deadlines.remove(&(deadline, ticket));
         }
     }
@@ -169,13 +191,18 @@ impl Table {
 
     /// Notes why an unfinished request is being cancelled.
     pub fn stop(&mut self, ticket: Ticket, reason: Errno) {
-        self.entries[ticket.slot()].extras.get_or_insert_default().stopped.get_or_insert(reason);
+        self.entries[ticket.slot()]
+            .extras
+            .get_or_insert_default()
+            .conditions
+            .stopped
+            .get_or_insert(reason);
     }
 
     /// Gives an unfinished request a deadline, in place of any that it has.
     pub fn set_deadline(&mut self, ticket: Ticket, deadline: Instant) {
         let extras = self.entries[ticket.slot()].extras.get_or_insert_default();
-        if let Some(earlier) = extras.deadline.replace(deadline) {
+        if let Some(earlier) = extras.conditions.deadline.replace(deadline) {
             self.deadlines.remove(&(earlier, ticket));
         }
         self.deadlines.insert((deadline, ticket));
@@ -209,7 +236,7 @@ impl Table {
     /// Whether a completion means that something was not stored, though nobody cancelled it.
     pub fn is_loss(&self, Completion { ticket, result }: Completion) -> bool {
         let entry = &self.entries[ticket.slot()];
-        let stopped = entry.extras.as_ref().and_then(|extras| extras.stopped);
+        let stopped = self.conditions(ticket).stopped;
         let cancelled = stopped == Some(Errno::ECANCELED) && Errno::of(result) == stopped;
         !cancelled && entry.owed.is_some_and(|owed| result != owed)
     }

@@ -8,8 +8,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use super::table::Table;
+use super::table::{Conditions, Table};
 use super::{Completion, Op, Remote, Ticket};
+use crate::file::Descriptor;
 use crate::sys::{Doorbell, Errno};
 
 const STACK_BYTES: usize = 256 << 10;
@@ -18,9 +19,7 @@ const STACK_BYTES: usize = 256 << 10;
 struct Task {
     ticket: Ticket,
     op: Op,
-    /// When it stops being worth starting.
-    deadline: Option<Instant>,
-    cancelled: bool,
+    conditions: Conditions,
     /// The next step of its chain.
     next: Option<Ticket>,
 }
@@ -31,6 +30,7 @@ struct State {
     startable: BTreeMap<Ticket, Task>,
     /// Later steps, each waiting for the one before it.
     linked: BTreeMap<Ticket, Task>,
+    to_close: Vec<Descriptor>,
     done: Vec<Completion>,
     /// The owner wants the doorbell rung when this many are done.
     wanted: Option<usize>,
@@ -86,22 +86,25 @@ impl Workers {
         self.queued.extend(chain.iter().enumerate().map(|(step, &ticket)| (ticket, next(step))));
     }
 
+    /// Hands over what is queued, and the files that the table has left to close.
+    #[inline]
     pub fn submit(&mut self, table: &mut Table) {
-        if self.queued.is_empty() {
+        if self.queued.is_empty() && table.to_close.is_empty() {
             return;
         }
         self.outstanding += self.queued.len();
         let mut state = self.shared.lock();
-        let waiting_before = state.startable.len();
+        let waiting_before = state.jobs();
+        state.to_close.append(&mut table.to_close);
         let mut follows = false;
         for (ticket, next) in self.queued.drain(..) {
-            let (op, deadline) = table.take_op(ticket);
+            let (op, conditions) = table.take_op(ticket);
             let tasks = if follows { &mut state.linked } else { &mut state.startable };
-            tasks.insert(ticket, Task { ticket, op, deadline, cancelled: false, next });
+            tasks.insert(ticket, Task { ticket, op, conditions, next });
             follows = next.is_some();
         }
-        let to_wake = state.idle.min(state.startable.len() - waiting_before);
-        let unattended = state.startable.len().saturating_sub(state.idle);
+        let to_wake = state.idle.min(state.jobs() - waiting_before);
+        let unattended = state.jobs().saturating_sub(state.idle);
         let to_start = unattended.min(self.max_threads - self.threads.len());
         state.idle += to_start;
         drop(state);
@@ -139,14 +142,18 @@ impl Workers {
             return true;
         }
         // A later step stays in place, so that a chain's completions keep their order.
-        state.linked.get_mut(&ticket).map(|task| task.cancelled = true).is_some()
+        state
+            .linked
+            .get_mut(&ticket)
+            .map(|task| task.conditions.stopped = Some(Errno::ECANCELED))
+            .is_some()
     }
 
     /// Keeps a submitted request from starting after `deadline`, whatever the owner is doing then.
     pub fn set_deadline(&mut self, ticket: Ticket, deadline: Instant) {
         let State { startable, linked, .. } = &mut *self.shared.lock();
         if let Some(task) = startable.get_mut(&ticket).or_else(|| linked.get_mut(&ticket)) {
-            task.deadline = Some(deadline);
+            task.conditions.deadline = Some(deadline);
         }
     }
 
@@ -199,7 +206,13 @@ impl Shared {
     fn work(&self) {
         let mut state = self.lock();
         loop {
-            if let Some((_, task)) = state.startable.pop_first() {
+            if let Some(descriptor) = state.to_close.pop() {
+                state.idle -= 1;
+                self.unlock(state);
+                drop(descriptor);
+                state = self.lock();
+                state.idle += 1;
+            } else if let Some((_, task)) = state.startable.pop_first() {
                 state.idle -= 1;
                 state = self.run_chain(state, task);
                 state.idle += 1;
@@ -220,9 +233,9 @@ impl Shared {
         mut task: Task,
     ) -> MutexGuard<'a, State> {
         loop {
-            let overdue = task.deadline.is_some_and(|deadline| deadline <= Instant::now());
-            if task.cancelled || overdue {
-                let reason = if task.cancelled { Errno::ECANCELED } else { Errno::ETIMEDOUT };
+            let Conditions { deadline, stopped } = task.conditions;
+            let overdue = deadline.is_some_and(|deadline| deadline <= Instant::now());
+            if let Some(reason) = stopped.or(overdue.then_some(Errno::ETIMEDOUT)) {
                 self.end_chain(&mut state, task, reason.result());
                 return state;
             }
@@ -252,6 +265,10 @@ impl Shared {
             self.report(state, task.ticket, result);
             result = Errno::ECANCELED.result();
             step = state.take_linked(task.next);
+            if let Some(descriptor) = task.op.let_go() {
+                state.to_close.push(descriptor);
+                self.work.notify_one();
+            }
         }
     }
 
@@ -266,6 +283,11 @@ impl Shared {
 }
 
 impl State {
+    /// How many things a thread could start on now.
+    fn jobs(&self) -> usize {
+        self.startable.len() + self.to_close.len()
+    }
+
     fn take_linked(&mut self, ticket: Option<Ticket>) -> Option<Task> {
         self.linked.remove(&ticket?)
     }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::table::Table;
-use super::workers::Workers;
 use super::{Backend, Config, Remote, Ticket};
 use crate::error::{Error, Kind, Result};
 use crate::sys::{Doorbell, Errno};
@@ -31,11 +30,11 @@ pub(super) trait Driver: Send {
 
     fn features(&self) -> Vec<Feature>;
 
-    /// Queues a chain, which may be a lone request, or gives false to leave it to the workers.
-    fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool;
+    /// Takes on a chain, which may be a lone request, or gives false to leave it to the workers.
+    fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool;
 
-    /// Starts what is queued. It may pass a request on to the workers.
-    fn submit(&mut self, table: &mut Table, workers: &mut Workers) -> Result<()>;
+    /// Starts all that it has taken on.
+    fn flush(&mut self, table: &mut Table) -> Result<()>;
 
     /// Records the requests that have finished, without waiting.
     fn collect(&mut self, table: &mut Table);

@@ -1,5 +1,6 @@
 //! The driver for systems without io_uring. It serves cached reads, and the workers do the rest.
 
+use std::mem;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,19 +8,18 @@ use std::time::Duration;
 use super::{Driver, Feature};
 use crate::error::Result;
 use crate::ring::table::Table;
-use crate::ring::workers::Workers;
 use crate::ring::{Backend, Op, Remote, Ticket};
 use crate::sys::{Direction, Doorbell};
 
 pub(super) struct Portable {
-    queued: Vec<Ticket>,
+    uncounted_reads: usize,
     doorbell: Arc<Doorbell>,
     remote: Arc<Remote>,
 }
 
 impl Portable {
     pub fn new(doorbell: Arc<Doorbell>, remote: Arc<Remote>) -> Portable {
-        Portable { queued: Vec::new(), doorbell, remote }
+        Portable { uncounted_reads: 0, doorbell, remote }
     }
 }
 
@@ -32,38 +32,26 @@ impl Driver for Portable {
         Vec::new()
     }
 
-    fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool {
+    fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool {
         let &[ticket] = chain else { return false };
-        let may_need_no_device = match table.op(ticket) {
-            Op::Nop => true,
-            Op::Transfer(read) if read.direction == Direction::Read => {
-                !read.options.force_async && !read.file.is_direct()
+        let count = match table.op(ticket) {
+            Op::Nop => Some(0),
+            Op::Transfer(read)
+                if read.direction == Direction::Read && !read.options.force_async =>
+            {
+                read.perform_cached().inspect(|_| self.uncounted_reads += 1)
             }
-            _ => false,
+            _ => None,
         };
-        if may_need_no_device {
-            self.queued.push(ticket);
-        }
-        may_need_no_device
+        count.inspect(|&count| table.finish(ticket, count as i32)).is_some()
     }
 
-    fn submit(&mut self, table: &mut Table, workers: &mut Workers) -> Result<()> {
-        let mut served = 0;
-        for ticket in self.queued.drain(..) {
-            let count = match table.op(ticket) {
-                Op::Transfer(read) => read.perform_cached().inspect(|_| served += 1),
-                _ => Some(0),
-            };
-            match count {
-                Some(count) => table.finish(ticket, count as i32),
-                None => workers.queue(&[ticket]),
-            }
-        }
-        self.remote.count_system_calls(served);
+    fn flush(&mut self, _: &mut Table) -> Result<()> {
+        self.remote.count_system_calls(mem::take(&mut self.uncounted_reads));
         Ok(())
     }
 
-    // Whatever `submit` did not finish is with the workers.
+    // What it accepts is finished at once, so there is nothing to collect or cancel.
     fn collect(&mut self, _: &mut Table) {}
 
     fn cancel(&mut self, _: Ticket, _: &mut Table) -> Result<()> {

@@ -1,4 +1,4 @@
-//! How an operation becomes a submission queue entry, and the kernel's answer a result.
+//! How an operation becomes a submission queue entry, and what its result means for its file.
 
 use std::os::fd::AsRawFd;
 
@@ -9,11 +9,15 @@ use io_uring::types::Fd;
 use crate::ring::{Op, Transfer};
 use crate::sys::{Direction, Errno};
 
+/// The kernel cuts a transfer to 2 GiB less a page, and takes what is left for full success.
+const MAX_UNCLAMPED_BYTES: usize = (1 << 31) - (1 << 16);
+
 /// Whether the kernel does `op` exactly as a worker would, and ends a chain when it falls short.
 #[inline]
 pub(super) fn suits_kernel(op: &Op) -> bool {
     match op {
         Op::Nop => true,
+        Op::Transfer(transfer) if transfer.length > MAX_UNCLAMPED_BYTES => false,
         Op::Transfer(read) if read.direction == Direction::Read => true,
         Op::Transfer(write) => {
             let syncs_cache = write.options.durable && !write.file.is_direct();
@@ -50,15 +54,12 @@ pub(super) fn for_transfer(transfer: &Transfer, registered: bool) -> Entry {
     entry.flags(flags)
 }
 
-/// The result to report for an operation that the kernel ended with `result`.
+/// Notes what the file must remember of an operation that the kernel ended with `result`.
 #[inline]
-pub(super) fn conclude(op: &Op, result: i32) -> i32 {
-    match op {
-        Op::Transfer(write) if write.direction == Direction::Write => {
-            let outcome = Errno::of(result).map_or(Ok(result as usize), Err);
-            let outcome = write.file.conclude_write(write.options.durable, outcome);
-            outcome.map_or_else(Errno::result, |count| count as i32)
-        }
-        _ => result,
+pub(super) fn conclude(op: &Op, result: i32) {
+    if let (Some(errno), Op::Transfer(write)) = (Errno::of(result), op)
+        && write.options.durable
+    {
+        write.file.durable_direct_write_failed(errno);
     }
 }

@@ -15,7 +15,6 @@ use self::hot_files::HotFiles;
 use super::{Driver, Feature};
 use crate::error::{Error, Result};
 use crate::ring::table::Table;
-use crate::ring::workers::Workers;
 use crate::ring::{Backend, Config, Op, Remote, Ticket};
 use crate::sys::{Doorbell, Errno};
 
@@ -76,15 +75,6 @@ impl Uring {
         }
     }
 
-    /// Submits all that is in the submission queue.
-    fn flush(&mut self, table: &mut Table) -> Result<()> {
-        while !self.ring.submission().is_empty() {
-            self.entered(self.ring.submit())?;
-            self.empty_completion_queue(table);
-        }
-        Ok(())
-    }
-
     /// Submits one of the driver's own entries, which point to no memory.
     fn submit_own(&mut self, entry: squeue::Entry, table: &mut Table) -> Result<()> {
         self.flush(table)?;
@@ -98,6 +88,7 @@ impl Uring {
         if self.listening {
             return Ok(true);
         }
+        self.flush(table)?;
         self.listening = true;
         let bell = Fd(self.doorbell.as_fd().as_raw_fd());
         let poll = opcode::PollAdd::new(bell, libc::POLLIN as u32).multi(true);
@@ -112,7 +103,8 @@ impl Uring {
                 CANCEL => {}
                 ticket => {
                     let ticket = Ticket(ticket);
-                    table.finish(ticket, entry::conclude(table.op(ticket), completion.result()));
+                    entry::conclude(table.op(ticket), completion.result());
+                    table.finish(ticket, completion.result());
                 }
             }
         }
@@ -147,7 +139,7 @@ impl Driver for Uring {
         ]
     }
 
-    fn try_queue(&mut self, chain: &[Ticket], table: &Table) -> bool {
+    fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool {
         // SAFETY: no other view of the queue exists while the driver is borrowed mutably.
         let mut queue = unsafe { self.ring.submission_shared() };
         // The kernel would end a chain where a submission ends.
@@ -173,8 +165,12 @@ impl Driver for Uring {
         true
     }
 
-    fn submit(&mut self, table: &mut Table, _: &mut Workers) -> Result<()> {
-        self.flush(table)
+    fn flush(&mut self, table: &mut Table) -> Result<()> {
+        while !self.ring.submission().is_empty() {
+            self.entered(self.ring.submit())?;
+            self.empty_completion_queue(table);
+        }
+        Ok(())
     }
 
     fn collect(&mut self, table: &mut Table) {

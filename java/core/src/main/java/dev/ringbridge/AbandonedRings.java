@@ -23,8 +23,13 @@ final class AbandonedRings {
 
   private AbandonedRings() {}
 
-  static Cleaner.Cleanable adoptWhenDropped(Ring ring, Requests requests) {
-    return Background.CLEANER.register(ring, () -> adopt(requests));
+  static Cleaner.Cleanable adoptWhenDropped(Ring ring, Requests requests, long notifierKey) {
+    return Background.CLEANER.register(
+        ring,
+        () -> {
+          ReadyNotifier.forget(notifierKey);
+          adopt(requests);
+        });
   }
 
   private static synchronized void adopt(Requests ring) {
@@ -45,6 +50,8 @@ final class AbandonedRings {
         allClosed &= tryToClose(ring);
       }
       if (!allClosed) {
+        // An interrupt would keep it from parking.
+        Thread.interrupted();
         LockSupport.parkNanos(PAUSE_NANOS);
       }
     }
@@ -57,21 +64,18 @@ final class AbandonedRings {
 
   private static boolean tryToClose(Requests ring) {
     try {
-      if (!ring.drainAndClose(0)) {
-        return false;
+      if (ring.drainAndClose(0)) {
+        ring.checkNoLoss();
       }
-    } catch (IOException cannotSubmit) {
-      // The kernel may still have its buffers, so it stays here.
-      return false;
+    } catch (IOException | RuntimeException | VirtualMachineError e) {
+      // Unless it has closed, the kernel may still have its buffers, so it stays for another try.
+      if (ring.isClosed()) {
+        Background.log().log(
+            Level.WARNING, "a ring that was closed in the background lost data", e);
+      }
     }
     synchronized (AbandonedRings.class) {
-      RINGS.remove(ring);
+      return ring.isClosed() && RINGS.remove(ring);
     }
-    try {
-      ring.checkNoLoss();
-    } catch (IOException e) {
-      Background.log().log(Level.WARNING, "a ring that was closed in the background lost data", e);
-    }
-    return true;
   }
 }

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The buffers lie end to end in memory that starts on a page, and takes no room until it is
  * touched. So a size that is a multiple of 4,096 gives addresses that are too, with no padding.
- * Sizes that are no multiple of 512 are spaced at the next one, or the next power of two.
+ * Sizes that are no multiple of 512 are spaced at the next one, or the next power of two from 64.
  *
  * <p>A buffer comes at position 0 with its full limit, big-endian, holding whatever bytes it last
  * held. Once released, it and its slices are someone else's to use.

@@ -17,7 +17,6 @@ import java.util.Set;
  */
 final class InterruptibleWait extends AbstractSelector {
   private final RingRemote remote;
-  private volatile boolean heardInterrupt;
 
   InterruptibleWait(RingRemote remote) {
     super(null);
@@ -25,29 +24,32 @@ final class InterruptibleWait extends AbstractSelector {
   }
 
   int submitAndWait(long ring, int count, long timeoutNanos) throws IOException {
-    int ready;
-    try {
-      begin();
-      ready = (int) Bridge.submitAndWait(ring, count, timeoutNanos);
-    } finally {
-      end();
-    }
-    if (heardInterrupt) {
-      heardInterrupt = false;
-      // The wake-up may have come too late for that wait, and must not end a later one.
-      ready = (int) Bridge.submitAndWait(ring, 0, 0);
-      if (ready < count) {
+    long start = timeoutNanos > 0 ? System.nanoTime() : 0;
+    long left = timeoutNanos;
+    while (true) {
+      try {
+        begin();
+        long ready = Bridge.submitAndWait(ring, count, left);
+        if (ready != Bridge.INTERRUPTED) {
+          return (int) ready;
+        }
+      } finally {
+        end();
+      }
+      if (Thread.currentThread().isInterrupted()) {
         throw new InterruptedIOException(
             "interrupted while waiting for the ring, whose requests go on");
       }
+      // That was the late echo of an interrupt that has since been cleared.
+      if (timeoutNanos > 0) {
+        left = Math.max(0, timeoutNanos - (System.nanoTime() - start));
+      }
     }
-    return ready;
   }
 
   @Override
   public Selector wakeup() {
-    heardInterrupt = true;
-    remote.wake();
+    remote.wake(/* byInterrupt= */ true);
     return this;
   }
 

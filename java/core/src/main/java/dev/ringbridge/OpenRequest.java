@@ -11,6 +11,7 @@ import java.util.Objects;
 /** A path and its open options, checked and in the form that native code takes. */
 final class OpenRequest {
   final Path path;
+  final String name;
   final byte[] bytes;
   final int flags;
 
@@ -20,6 +21,7 @@ final class OpenRequest {
       flags |= flag(Objects.requireNonNull(option, "option"));
     }
     this.path = path;
+    this.name = path.toString();
     this.bytes = NativePaths.bytes(path);
     this.flags = flags;
   }

@@ -49,23 +49,21 @@ public final class PendingFile {
       throw failed;
     }
     throw new IllegalStateException(
-        request.path + " is not open yet; reap the completion of its prepOpen first");
+        request.name + " is not open yet; reap the completion of its prepOpen first");
+  }
+
+  void claim() {
+    if (taken.getAndSet(true)) {
+      throw new IllegalStateException(
+          "a PendingFile serves one request; make another for " + request.name);
+    }
   }
 
   long prepare(long ring) {
-    if (taken.getAndSet(true)) {
-      throw new IllegalStateException(
-          "a PendingFile serves one request; make another for " + request.path);
-    }
-    try {
-      return Bridge.prepOpen(ring, request.bytes, request.path.toString(), request.flags);
-    } catch (RuntimeException | Error e) {
-      unprepare();
-      throw e;
-    }
+    return Bridge.prepOpen(ring, request.bytes, request.name, request.flags);
   }
 
-  void unprepare() {
+  void unclaim() {
     taken.set(false);
   }
 
@@ -84,6 +82,6 @@ public final class PendingFile {
   }
 
   void fail(String reason) {
-    failure = new FileSystemException(request.path.toString(), null, reason);
+    failure = new FileSystemException(request.name, null, reason);
   }
 }

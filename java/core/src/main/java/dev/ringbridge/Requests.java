@@ -15,6 +15,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>One thread at a time uses it. The ring's cleaner refers to it, so it outlives a dropped {@link
  * Ring} for as long as the kernel may use a buffer.
+ *
+ * <p>Any call can throw {@link StackOverflowError}. So a slot is filled before its request is
+ * queued, and emptying one twice is harmless.
  */
 final class Requests {
   private static final int INITIAL_SLOTS = 64;
@@ -28,8 +31,6 @@ final class Requests {
 
   /** The loan of the slot's buffer, or else a {@link BufferVector} or {@link PendingFile}. */
   private @Nullable Object[] attachments = new Object[INITIAL_SLOTS];
-
-  private int unreaped;
 
   /** The oldest completion, if it has been looked at. */
   private long oldest;
@@ -45,14 +46,19 @@ final class Requests {
     this.ring = ring;
   }
 
-  /** Prepares a request on the native ring, and returns its ticket. */
+  /** Prepares a request on the native ring, and returns its ticket. It runs no code of a user's. */
   interface Preparation {
     long prepare(long ring);
   }
 
   long prepare(long data, @Nullable Object attachment, Preparation preparation) {
-    reserveSlot();
-    return record(preparation.prepare(ring), data, attachment);
+    int slot = fillSlot(data, null, attachment);
+    try {
+      return preparation.prepare(ring);
+    } catch (RuntimeException | Error e) {
+      withdraw(slot);
+      throw e;
+    }
   }
 
   long prepareTransfer(
@@ -65,64 +71,48 @@ final class Requests {
       long offset,
       long data,
       int flags) {
-    reserveSlot();
     Object loan = Loans.begin(buffer, index, length, write);
-    long ticket;
+    int slot = fillSlot(data, buffer, loan);
+    positions[slot] = advance ? index : Loans.STAY;
+    long ticket = 0;
     try {
       long address = Loans.address(buffer, index, loan);
       ticket =
           write
               ? Bridge.prepWrite(ring, file.handle, address, length, offset, flags)
               : Bridge.prepRead(ring, file.handle, address, length, offset, flags);
-    } catch (RuntimeException | Error e) {
-      Loans.end(loan, 0);
-      throw e;
+      return ticket;
     } finally {
+      if (ticket == 0) {
+        withdraw(slot);
+      }
       Reference.reachabilityFence(file);
     }
-    int slot = Bridge.slotOfTicket(ticket);
-    buffers[slot] = buffer;
-    positions[slot] = advance ? index : Loans.STAY;
-    return record(ticket, data, loan);
   }
 
-  long prepareVectored(
-      boolean write, RingFile file, ByteBuffer[] given, long offset, long data, int flags) {
-    reserveSlot();
-    BufferVector vector = new BufferVector(given, write);
-    long ticket;
-    try {
-      ticket = Bridge.prepVectored(ring, file.handle, write, vector.pairs, offset, flags);
-    } catch (RuntimeException | Error e) {
-      vector.end(0);
-      throw e;
-    } finally {
-      Reference.reachabilityFence(file);
+  private int fillSlot(long data, @Nullable ByteBuffer buffer, @Nullable Object attachment) {
+    int slot = (int) Bridge.nextSlot(ring);
+    if (slot >= userData.length) {
+      positions = Arrays.copyOf(positions, 2 * slot);
+      buffers = Arrays.copyOf(buffers, 2 * slot);
+      attachments = Arrays.copyOf(attachments, 2 * slot);
+      userData = Arrays.copyOf(userData, 2 * slot);
     }
-    return record(ticket, data, vector);
-  }
-
-  /** Grows the table first, because nothing may fail between queuing a request and recording it. */
-  private void reserveSlot() {
-    if (unreaped == userData.length) {
-      positions = Arrays.copyOf(positions, 2 * unreaped);
-      buffers = Arrays.copyOf(buffers, 2 * unreaped);
-      attachments = Arrays.copyOf(attachments, 2 * unreaped);
-      userData = Arrays.copyOf(userData, 2 * unreaped);
-    }
-  }
-
-  private long record(long ticket, long data, @Nullable Object attachment) {
-    int slot = Bridge.slotOfTicket(ticket);
-    userData[slot] = data;
-    if (attachment != null) {
-      attachments[slot] = attachment;
-    }
-    unreaped++;
     if (chain != null) {
       chain.add(slot);
     }
-    return ticket;
+    userData[slot] = data;
+    buffers[slot] = buffer;
+    attachments[slot] = attachment;
+    return slot;
+  }
+
+  /** Empties the slot of a request that was refused or taken back. */
+  private void withdraw(int slot) {
+    if (attachments[slot] instanceof PendingFile pending) {
+      pending.unclaim();
+    }
+    vacate(slot, 0);
   }
 
   void beginChain() {
@@ -142,14 +132,9 @@ final class Requests {
     if (slots == null) {
       return;
     }
-    chain = null;
     boolean freedBuffer = Bridge.abortChain(ring);
-    for (int slot : slots) {
-      if (attachments[slot] instanceof PendingFile pending) {
-        pending.unprepare();
-      }
-      vacate(slot, 0);
-    }
+    chain = null;
+    slots.forEach(this::withdraw);
     if (freedBuffer) {
       PoolWaiters.wakeEveryPool();
     }
@@ -164,7 +149,7 @@ final class Requests {
   }
 
   long userData() {
-    return userData[Bridge.slotOfCompletion(oldest)];
+    return userData[Bridge.slotOf(oldest)];
   }
 
   int result() {
@@ -173,7 +158,7 @@ final class Requests {
 
   /** Ends the oldest completion's request, and returns its result. */
   int reap() {
-    int slot = Bridge.slotOfCompletion(oldest);
+    int slot = Bridge.slotOf(oldest);
     int result = result();
     if (attachments[slot] instanceof PendingFile pending) {
       pending.complete(ring, result);
@@ -195,7 +180,6 @@ final class Requests {
     Object attachment = attachments[slot];
     buffers[slot] = null;
     attachments[slot] = null;
-    unreaped--;
     if (buffer == null) {
       return !(attachment instanceof BufferVector vector) || vector.end(count);
     }
@@ -211,7 +195,7 @@ final class Requests {
   boolean drainAndClose(long patienceNanos) throws IOException {
     abortChain();
     long lastProgress = System.nanoTime();
-    while (unreaped > 0) {
+    while (unreaped() > 0) {
       long left = Math.max(0, patienceNanos - (System.nanoTime() - lastProgress));
       if (Bridge.submitAndWait(ring, 1, left) > 0) {
         while (peek()) {
@@ -228,7 +212,7 @@ final class Requests {
   }
 
   private void discardOldest() {
-    int slot = Bridge.slotOfCompletion(oldest);
+    int slot = Bridge.slotOf(oldest);
     if (attachments[slot] instanceof PendingFile pending) {
       // Nobody would know to close the file, so it stays with the request, which does.
       pending.fail("its ring was closed before the open was reaped");
@@ -244,8 +228,8 @@ final class Requests {
     return closed;
   }
 
-  int unreaped() {
-    return unreaped;
+  long unreaped() {
+    return Bridge.unreaped(ring);
   }
 
   /** Throws if {@link #drainAndClose} reaped a request that failed to store something. */
@@ -254,6 +238,9 @@ final class Requests {
       int result = firstLoss.result();
       String outcome =
           result < 0 ? Bridge.errnoDescription(-result) : "only " + result + " bytes written";
+      if (result == -Errno.ECANCELED.code() || result == -Errno.EFAULT.code()) {
+        outcome += ", which is also how the kernel ends requests that outlive their thread";
+      }
       throw new IOException(
           "of the requests that were unreaped when the ring closed, %d failed to store something; the first, with userData %d: %s"
               .formatted(losses, firstLoss.userData(), outcome));

@@ -79,7 +79,7 @@ public final class Ring implements Closeable {
     closeTimeout = options.closeTimeout;
 
     String cause = Bridge.fallbackCause(ring);
-    cleanable = AbandonedRings.adoptWhenDropped(this, requests);
+    cleanable = AbandonedRings.adoptWhenDropped(this, requests, notifierKey);
     if (cause != null && LOGGED_CAUSES.add(cause)) {
       Background.log().log(Level.WARNING, "using the portable driver, because " + cause);
     }
@@ -237,7 +237,9 @@ public final class Ring implements Closeable {
    */
   public long prepOpen(PendingFile file, long userData) {
     try {
-      return requests().prepare(userData, file, file::prepare);
+      Requests mine = requests();
+      file.claim();
+      return mine.prepare(userData, file, file::prepare);
     } finally {
       Reference.reachabilityFence(this);
     }
@@ -252,23 +254,23 @@ public final class Ring implements Closeable {
    * Prepares to move a file within its file system, atomically replacing any that is at {@code to}.
    */
   public long prepRename(Path from, Path to, long userData) {
-    return prepare(
-        userData,
-        null,
-        ring -> Bridge.prepRename(ring, NativePaths.bytes(from), NativePaths.bytes(to)));
+    byte[] source = NativePaths.bytes(from);
+    byte[] target = NativePaths.bytes(to);
+    return prepare(userData, null, ring -> Bridge.prepRename(ring, source, target));
   }
 
   /** Prepares to delete a file, a link or an empty directory. */
   public long prepDelete(Path path, long userData) {
-    return prepare(userData, null, ring -> Bridge.prepDelete(ring, NativePaths.bytes(path)));
+    byte[] bytes = NativePaths.bytes(path);
+    return prepare(userData, null, ring -> Bridge.prepDelete(ring, bytes));
   }
 
   /**
    * Prepares a sync of a directory, which makes the creations, renames and deletions in it durable.
    */
   public long prepSyncDirectory(Path directory, long userData) {
-    return prepare(
-        userData, null, ring -> Bridge.prepSyncDirectory(ring, NativePaths.bytes(directory)));
+    byte[] bytes = NativePaths.bytes(directory);
+    return prepare(userData, null, ring -> Bridge.prepSyncDirectory(ring, bytes));
   }
 
   /** Prepares a request that does nothing. */
@@ -305,8 +307,10 @@ public final class Ring implements Closeable {
   }
 
   /**
-   * Starts the prepared requests, which then go on whatever the owner does. It never waits for one,
-   * though it may serve reads from the page cache on the spot.
+   * Starts the prepared requests, which then go on while the owner computes. It never waits for
+   * one, though it may serve reads from the page cache on the spot.
+   *
+   * <p>The owner must outlive them: io_uring may cancel the requests of a thread that ends.
    *
    * @return how many it started
    */
@@ -340,7 +344,7 @@ public final class Ring implements Closeable {
 
   /** Ends the owner's wait or, if it is not waiting, its next one. Any thread may call this. */
   public void wakeup() {
-    remote.wake();
+    remote.wake(/* byInterrupt= */ false);
   }
 
   /**
@@ -348,7 +352,8 @@ public final class Ring implements Closeable {
    * is for a ring whose owner sleeps elsewhere, such as in one of Netty's event loops.
    *
    * <p>The task typically drains the ring, which may now and then be empty, and calls this again.
-   * It replaces any task that is still waiting, and closing the ring drops it.
+   * It replaces any task that is still waiting. The task stays reachable until it runs or the ring
+   * is closed.
    *
    * @param executor whose {@code execute} must not block, since one thread calls it for all rings
    */
@@ -400,8 +405,9 @@ public final class Ring implements Closeable {
   }
 
   /**
-   * Submits, and asks a request to end early with {@link Errno#ECANCELED}. One that has started
-   * usually runs to its end. Either way its completion arrives, and only then is its buffer free.
+   * Submits, and asks a request to end early with {@link Errno#ECANCELED}. One that was only
+   * prepared never starts. One that the kernel or a device has may run to its end. Either way its
+   * completion arrives, and only then is its buffer free.
    *
    * @return false if the request is known to have finished
    */
@@ -498,10 +504,17 @@ public final class Ring implements Closeable {
       long offset,
       long userData,
       RequestOption[] options) {
+    int flags = RequestOption.flags(options) | requestFlags;
+    Objects.requireNonNull(file, "file");
     try {
-      int flags = RequestOption.flags(options) | requestFlags;
-      return requests().prepareVectored(write, file, buffers, offset, userData, flags);
+      Requests mine = requests();
+      BufferVector vector = new BufferVector(buffers, write);
+      return mine.prepare(
+          userData,
+          vector,
+          ring -> Bridge.prepVectored(ring, file.handle, write, vector.pairs, offset, flags));
     } finally {
+      Reference.reachabilityFence(file);
       Reference.reachabilityFence(this);
     }
   }

@@ -45,7 +45,7 @@ public final class RingFile implements Closeable {
    */
   public static RingFile open(Path path, OpenOption... options) throws IOException {
     OpenRequest request = new OpenRequest(path, options);
-    return new RingFile(Bridge.fileOpen(request.bytes, path.toString(), request.flags), path);
+    return new RingFile(Bridge.fileOpen(request.bytes, request.name, request.flags), path);
   }
 
   /** Returns the path that the file was opened by. */

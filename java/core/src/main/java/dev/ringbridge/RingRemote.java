@@ -14,9 +14,9 @@ final class RingRemote {
     Background.CLEANER.register(this, () -> Bridge.remoteFree(handle));
   }
 
-  void wake() {
+  void wake(boolean byInterrupt) {
     try {
-      Bridge.remoteWake(handle);
+      Bridge.remoteWake(handle, byInterrupt);
     } finally {
       Reference.reachabilityFence(this);
     }

@@ -43,6 +43,9 @@ public final class Bridge {
   /** A timeout that never passes. */
   public static final long FOREVER = -1;
 
+  /** A wait ended for no other reason than a {@link #remoteWake} by interrupt. */
+  public static final long INTERRUPTED = -1;
+
   static {
     NativeLibrary.load();
     NativeLibrary.checkVersion(version());
@@ -64,13 +67,8 @@ public final class Bridge {
     return (int) completion;
   }
 
-  public static int slotOfCompletion(long completion) {
-    return slotOfTicket(completion >>> 32);
-  }
-
-  /** A number that is at most the most requests that the ring held before this one. */
-  public static int slotOfTicket(long ticket) {
-    return (int) ticket & 0xffff;
+  public static int slotOf(long completion) {
+    return (int) (completion >>> 32) & 0xffff;
   }
 
   // Rings
@@ -81,6 +79,11 @@ public final class Bridge {
 
   public static native @Nullable String fallbackCause(long ring);
 
+  public static native long unreaped(long ring);
+
+  /** The slot that the next request will have from prepare to reap, which is at most 65,536. */
+  public static native long nextSlot(long ring);
+
   public static native void beginChain(long ring);
 
   public static native void commitChain(long ring);
@@ -90,6 +93,7 @@ public final class Bridge {
 
   public static native long submit(long ring) throws IOException;
 
+  /** Returns how many completions are ready, or {@link #INTERRUPTED}. */
   public static native long submitAndWait(long ring, int count, long timeoutNanos)
       throws IOException;
 
@@ -124,7 +128,7 @@ public final class Bridge {
   /** Returns a handle for other threads, which outlives the ring. */
   public static native long remote(long ring);
 
-  public static native void remoteWake(long remote);
+  public static native void remoteWake(long remote, boolean byInterrupt);
 
   /** Returns the counts of requests submitted, requests reaped and system calls. */
   public static native long[] remoteCounters(long remote);
