@@ -71,3 +71,23 @@ fn a_pipe_is_refused_without_waiting_for_its_other_end() {
     let opening = Opening { write: false, creation: Creation::Never, ..opening(&path) };
     assert_eq!(opening.open().unwrap_err().errno(), Errno::ESPIPE);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn residency_follows_the_page_cache() {
+    use ringbridge::sys::fs::{Advice, advise};
+    use ringbridge::sys::{Residency, page_size};
+
+    let directory = directory();
+    let path = directory.path().join("a");
+    fs::write(&path, vec![1; 3 * page_size()]).unwrap();
+    let file = fs::File::open(&path).unwrap();
+    let residency = Residency::new(&file).unwrap();
+    assert!(residency.is_cached(1, 3 * page_size() - 1));
+    assert!(!residency.is_cached(1, 3 * page_size()));
+    assert!(!residency.is_cached(1 << 40, 1));
+
+    file.sync_all().unwrap();
+    advise(&file, Advice::DontNeed, 0, 0).unwrap();
+    assert!(!residency.is_cached(0, 1));
+}

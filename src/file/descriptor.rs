@@ -4,10 +4,11 @@ use std::fs;
 use std::io::{Seek, SeekFrom};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, OnceLock};
 
+use super::cached::CachedReads;
 use super::durability::Durability;
 use super::{Alignment, Opening, SyncScope};
 use crate::error::{self, Error, refuse};
@@ -32,12 +33,22 @@ pub struct Descriptor {
     /// Keeps one truncation from growing what another has just cut.
     truncating: Mutex<()>,
     pub(super) close_in_background: AtomicBool,
-    /// Set once `RWF_NOWAIT` has been refused, to whether the file is in memory anyway.
-    in_memory: OnceLock<bool>,
+    cached_reads: CachedReads,
 }
 
 impl Descriptor {
-    pub(super) fn new(file: fs::File, opening: &Opening, direct: Option<Alignment>) -> Descriptor {
+    pub(super) fn new(
+        file: fs::File,
+        opening: &Opening,
+        is_regular: bool,
+        direct: Option<Alignment>,
+    ) -> Descriptor {
+        // A device is listed on tmpfs, whatever its reads wait for.
+        let cached_reads = match direct {
+            None if !is_regular => CachedReads::NoWait,
+            None if opening.read => CachedReads::of(&file),
+            _ => CachedReads::Never,
+        };
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
         Descriptor {
             #[cfg(target_os = "linux")]
@@ -52,7 +63,7 @@ impl Descriptor {
             durability: Durability::default(),
             truncating: Mutex::default(),
             close_in_background: AtomicBool::new(false),
-            in_memory: OnceLock::new(),
+            cached_reads,
         }
     }
 
@@ -199,30 +210,14 @@ impl Descriptor {
     ///
     /// As for [`sys::transfer`].
     pub unsafe fn read_cached(&self, spans: &[Span], length: usize, offset: i64) -> Option<usize> {
-        // A direct read always needs the device.
-        if self.is_direct() {
-            return None;
-        }
-        let manner = match self.in_memory.get() {
-            None => Manner::NoWait,
-            Some(true) => Manner::Plain,
-            Some(false) => return None,
-        };
         // SAFETY: the caller's duty.
-        match unsafe { sys::transfer(&self.file, Direction::Read, spans, offset, manner) } {
-            Ok(count) if count == length || manner == Manner::Plain => Some(count),
-            // A short count means the end of the file, or only the end of what is cached.
-            Ok(count) => self
-                .size()
-                .is_ok_and(|size| size > 0 && offset as u64 + count as u64 >= size)
-                .then_some(count),
-            Err(Errno::EOPNOTSUPP | Errno::ENOSYS) if manner == Manner::NoWait => {
-                self.in_memory.get_or_init(|| sys::fs::is_in_memory(&self.file));
-                // SAFETY: the caller's duty.
-                unsafe { self.read_cached(spans, length, offset) }
-            }
-            Err(_) => None,
-        }
+        unsafe { self.cached_reads.read(&self.file, spans, length, offset) }
+    }
+
+    /// Whether io_uring would hand even a cached read of it to one of the kernel's workers.
+    #[inline]
+    pub fn hides_its_cache(&self) -> bool {
+        matches!(self.cached_reads, CachedReads::Always | CachedReads::Ask(_))
     }
 
     /// Writes `spans`, and if `durable` returns only once they would survive a power cut.

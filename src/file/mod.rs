@@ -1,6 +1,7 @@
 //! Open files: who keeps them open, their rules for direct I/O, and what their syncs promise.
 
 mod alignment;
+mod cached;
 mod descriptor;
 mod durability;
 mod handle;

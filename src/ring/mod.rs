@@ -10,6 +10,7 @@ mod notifier;
 mod op;
 mod owner;
 mod remote;
+mod route;
 mod table;
 mod transfer;
 mod workers;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::driver::{self, Driver};
 use super::notifier::Watch;
+use super::route::{Route, route};
 use super::table::Table;
 use super::workers::Workers;
 use super::{Backend, Completion, Config, Feature, Notifier, Op, Remote, Ticket, Wake};
@@ -261,23 +262,21 @@ impl Ring {
         self.chain_lengths.push(chain.len());
     }
 
-    /// Only now is it settled who runs each chain, since its file may have failed a sync meanwhile.
     fn start_queued(&mut self) -> Result<usize> {
         let requests = self.queued.len();
         self.remote.count_submitted(requests);
         let mut rest = self.queued.as_slice();
+        let mut reads_served = 0;
         for length in self.chain_lengths.drain(..) {
             let chain;
             (chain, rest) = rest.split_at(length);
-            // The kernel cannot cancel a step that is waiting its turn, but a worker can.
-            let needs_worker = chain.iter().enumerate().any(|(step, &ticket)| {
-                let conditions = self.table.conditions(ticket);
-                conditions.stopped.is_some() || step > 0 && conditions.deadline.is_some()
-            });
-            if needs_worker || !self.driver.accept(chain, &mut self.table) {
-                self.workers.queue(chain);
+            match route(chain, &mut self.table, &mut *self.driver) {
+                Route::Served => reads_served += 1,
+                Route::Driver => {}
+                Route::Workers => self.workers.queue(chain),
             }
         }
+        self.remote.count_system_calls(reads_served);
         self.queued.clear();
         let started = self.driver.flush(&mut self.table);
         self.workers.submit(&mut self.table);

@@ -51,6 +51,15 @@ impl Mapping {
         Ok(mapping)
     }
 
+    /// Takes over the unmapping of `range`.
+    ///
+    /// # Safety
+    ///
+    /// The range must be mapped, and belong to nothing else.
+    pub(super) unsafe fn adopt(range: Range<usize>) -> Mapping {
+        Mapping { range }
+    }
+
     /// The addresses mapped.
     pub fn range(&self) -> Range<usize> {
         self.range.clone()

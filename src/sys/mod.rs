@@ -7,6 +7,7 @@ mod file_table;
 pub mod fs;
 mod limits;
 mod mapping;
+mod residency;
 mod transfer;
 
 pub use doorbell::Doorbell;
@@ -15,4 +16,5 @@ pub use errno::Errno;
 pub use file_table::FileTable;
 pub use limits::locked_memory_limit;
 pub use mapping::{Mapping, page_size};
+pub use residency::Residency;
 pub use transfer::{Direction, Manner, Span, transfer};

@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::table::Table;
 use super::{Backend, Config, Remote, Ticket};
 use crate::error::{Error, Kind, Result};
+use crate::file::Descriptor;
 use crate::sys::{Doorbell, Errno};
 
 /// A kernel feature that a driver uses.
@@ -29,6 +30,9 @@ pub(super) trait Driver: Send {
     fn backend(&self) -> Backend;
 
     fn features(&self) -> Vec<Feature>;
+
+    /// Whether it serves a cached read of `file` while submitting. If not, the ring tries to.
+    fn serves_cached_reads(&self, file: &Descriptor) -> bool;
 
     /// Takes on a chain, which may be a lone request, or gives false to leave it to the workers.
     fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool;

@@ -1,25 +1,24 @@
-//! The driver for systems without io_uring. It serves cached reads, and the workers do the rest.
+//! The driver for systems without io_uring. It leaves all real work to the ring's workers.
 
-use std::mem;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Driver, Feature};
 use crate::error::Result;
+use crate::file::Descriptor;
 use crate::ring::table::Table;
 use crate::ring::{Backend, Op, Remote, Ticket};
-use crate::sys::{Direction, Doorbell};
+use crate::sys::Doorbell;
 
 pub(super) struct Portable {
-    uncounted_reads: usize,
     doorbell: Arc<Doorbell>,
     remote: Arc<Remote>,
 }
 
 impl Portable {
     pub fn new(doorbell: Arc<Doorbell>, remote: Arc<Remote>) -> Portable {
-        Portable { uncounted_reads: 0, doorbell, remote }
+        Portable { doorbell, remote }
     }
 }
 
@@ -32,26 +31,23 @@ impl Driver for Portable {
         Vec::new()
     }
 
-    fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool {
-        let &[ticket] = chain else { return false };
-        let count = match table.op(ticket) {
-            Op::Nop => Some(0),
-            Op::Transfer(read)
-                if read.direction == Direction::Read && !read.options.force_async =>
-            {
-                read.perform_cached().inspect(|_| self.uncounted_reads += 1)
-            }
-            _ => None,
-        };
-        count.inspect(|&count| table.finish(ticket, count as i32)).is_some()
+    fn serves_cached_reads(&self, _: &Descriptor) -> bool {
+        false
     }
 
+    fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool {
+        let is_nop = matches!(chain, &[ticket] if matches!(table.op(ticket), Op::Nop));
+        if is_nop {
+            table.finish(chain[0], 0);
+        }
+        is_nop
+    }
+
+    // What it accepts is finished at once, so there is nothing to start, collect or cancel.
     fn flush(&mut self, _: &mut Table) -> Result<()> {
-        self.remote.count_system_calls(mem::take(&mut self.uncounted_reads));
         Ok(())
     }
 
-    // What it accepts is finished at once, so there is nothing to collect or cancel.
     fn collect(&mut self, _: &mut Table) {}
 
     fn cancel(&mut self, _: Ticket, _: &mut Table) -> Result<()> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::mem;
 use std::os::fd::AsRawFd;
 
-use super::{Advice, Allocation};
+use super::{Advice, Allocation, FileSystem};
 use crate::sys::Errno;
 use crate::sys::errno::retry;
 
@@ -47,13 +47,20 @@ pub fn direct_alignment(file: &File) -> Option<(u32, u32)> {
     (answer.mask & STATX_DIOALIGN != 0).then_some((answer.dio_mem_align, answer.dio_offset_align))
 }
 
-/// Whether `file` lives on tmpfs, where no read waits for a device.
-pub fn is_in_memory(file: &File) -> bool {
-    // SAFETY: all zeros are a valid statfs, which outlives the call.
-    unsafe {
+/// Where `file` lives.
+pub fn file_system(file: &File) -> FileSystem {
+    // SAFETY: all zeros are a valid statfs, which outlives the call, and stays so if that fails.
+    let magic = unsafe {
         let mut answer: libc::statfs = mem::zeroed();
-        libc::fstatfs(file.as_raw_fd(), &mut answer) == 0
-            && answer.f_type as u32 == libc::TMPFS_MAGIC as u32
+        libc::fstatfs(file.as_raw_fd(), &mut answer);
+        answer.f_type as u32
+    };
+    if magic == libc::TMPFS_MAGIC as u32 {
+        FileSystem::Memory
+    } else if magic == libc::OVERLAYFS_SUPER_MAGIC as u32 {
+        FileSystem::Overlay
+    } else {
+        FileSystem::Other
     }
 }
 

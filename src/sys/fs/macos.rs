@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
-use super::{Advice, Allocation};
+use super::{Advice, Allocation, FileSystem};
 use crate::sys::Errno;
 use crate::sys::errno::retry;
 
@@ -18,9 +18,9 @@ pub fn direct_alignment(_: &File) -> Option<(u32, u32)> {
     None
 }
 
-/// No file is known to live in memory.
-pub fn is_in_memory(_: &File) -> bool {
-    false
+/// Neither of the special ones is known here.
+pub fn file_system(_: &File) -> FileSystem {
+    FileSystem::Other
 }
 
 /// macOS cannot reserve a range by its offset, and so answers as a file system without the call.

@@ -9,7 +9,18 @@ use super::Errno;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-pub use system::{advise, allocate, direct_alignment, is_in_memory, set_direct};
+pub use system::{advise, allocate, direct_alignment, file_system, set_direct};
+
+/// The file systems that need reading in a way of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileSystem {
+    /// tmpfs.
+    Memory,
+    /// overlayfs, which holds a container's own files.
+    Overlay,
+    /// Any other.
+    Other,
+}
 
 /// What to do to a range of a file's space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,6 +14,7 @@ use io_uring::{IoUring, cqueue, opcode, squeue};
 use self::hot_files::HotFiles;
 use super::{Driver, Feature};
 use crate::error::{Error, Result};
+use crate::file::Descriptor;
 use crate::ring::table::Table;
 use crate::ring::{Backend, Config, Op, Remote, Ticket};
 use crate::sys::{Doorbell, Errno};
@@ -137,6 +138,10 @@ impl Driver for Uring {
             ),
             feature("completions without interrupts (COOP_TASKRUN)", "5.19", self.cooperative),
         ]
+    }
+
+    fn serves_cached_reads(&self, file: &Descriptor) -> bool {
+        !file.hides_its_cache()
     }
 
     fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool {
