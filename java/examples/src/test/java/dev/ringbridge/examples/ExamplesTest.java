@@ -1,0 +1,90 @@
+package dev.ringbridge.examples;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.SplittableRandom;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ExamplesTest {
+  @TempDir Path directory;
+
+  private String run(int expectedStatus, Class<?> main, String... arguments) throws Exception {
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.add("-Dringbridge.backend=" + System.getProperty("ringbridge.backend"));
+    command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
+    command.addAll(List.of(arguments));
+    Process process =
+        new ProcessBuilder(command).directory(directory.toFile()).redirectErrorStream(true).start();
+    String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+    assertEquals(expectedStatus, process.waitFor(), output);
+    return output;
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1, 4096, 512 << 10, (16 << 20) + 4097})
+  void readFileHashesAFileOfAnyLength(int length) throws Exception {
+    byte[] bytes = new byte[length];
+    new SplittableRandom(length).nextBytes(bytes);
+    Files.write(directory.resolve("my file"), bytes);
+    String hash = HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(bytes));
+    String output = run(0, ReadFile.class, "my file");
+    assertTrue(output.contains(hash) && output.contains("O_DIRECT"), output);
+  }
+
+  @Test
+  void readFileNamesAMissingFile() throws Exception {
+    String output = run(1, ReadFile.class, "missing");
+    assertTrue(output.contains("missing: No such file"), output);
+  }
+
+  @ParameterizedTest
+  @ValueSource(classes = {ReadFile.class, LogDemo.class})
+  void givenNothingAnExampleVerifiesItselfAndLeavesNothing(Class<?> main) throws Exception {
+    String output = run(0, main);
+    assertTrue(output.contains("verified"), output);
+    assertEquals(0, directory.toFile().list().length);
+  }
+
+  @Test
+  void aLogKeepsRecordsOfEverySizeUntilItIsFull() throws IOException {
+    Path segment = directory.resolve("segment");
+    SplittableRandom random = new SplittableRandom(1);
+    List<byte[]> appended = new ArrayList<>();
+    try (WriteAheadLog log = WriteAheadLog.create(segment, 2 << 20, 3)) {
+      Executable fill =
+          () -> {
+            while (true) {
+              byte[] record = new byte[random.nextInt(1 << random.nextInt(17))];
+              random.nextBytes(record);
+              log.append(record);
+              appended.add(record);
+              if (random.nextInt(50) == 0) {
+                log.commit();
+              }
+            }
+          };
+      assertTrue(assertThrows(IOException.class, fill).getMessage().contains("is full"));
+      log.flush();
+      assertEquals(appended.size(), log.durableRecords());
+    }
+    assertArrayEquals(appended.toArray(), LogFormat.read(segment).toArray());
+    assertThrows(FileAlreadyExistsException.class, () -> WriteAheadLog.create(segment, 1, 1));
+  }
+}
