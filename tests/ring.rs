@@ -85,6 +85,7 @@ fn reap_all(ring: &mut Ring) -> Vec<(Ticket, i32)> {
     let reap = || {
         let completion = ring.peek()?;
         ring.reap();
+        assert_eq!(ring.next_slot(), completion.ticket.slot());
         Some((completion.ticket, completion.result))
     };
     std::iter::from_fn(reap).collect()

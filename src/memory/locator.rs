@@ -54,7 +54,7 @@ pub struct Locator {
 
 impl Locator {
     /// Holds the pooled buffer that `address` lies in, or gives `None` if it lies in no pool.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, address: usize) -> Result<Option<Hold>> {
         self.pool_at(address).map(|pool| pool.hold(address)).transpose()
     }

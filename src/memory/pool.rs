@@ -113,6 +113,7 @@ impl Pool {
     }
 
     /// Holds the buffer that `address` lies in, for a request.
+    #[inline]
     pub(super) fn hold(self: Arc<Pool>, address: usize) -> Result<Hold> {
         let index = (address - self.mapping.range().start) / self.stride;
         let add_holder = |state| (state & ACQUIRED != 0).then_some(state + 1);

@@ -84,14 +84,14 @@ impl Ring {
         self.table.unreaped()
     }
 
-    /// The [`Ticket::slot`] of the next request, unless one is reaped or a chain is aborted first.
+    /// The [`Ticket::slot`] that the next request would get. Just after a reap, it is the reaped one's.
     #[inline]
     pub fn next_slot(&self) -> usize {
         self.table.next_slot()
     }
 
     /// Queues a request, or adds it to the open chain. After an error nothing is queued.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(&mut self, op: Op) -> Result<Ticket> {
         if self.chain.is_none() {
             self.make_room(1)?;

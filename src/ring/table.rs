@@ -1,6 +1,7 @@
 //! The requests of one ring from prepare to reap, and what each keeps alive.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,7 +9,7 @@ use super::{Op, Opened};
 use crate::error::{Result, refuse};
 use crate::file::Descriptor;
 use crate::memory::{Hold, Locator};
-use crate::sys::Errno;
+use crate::sys::{Errno, Span};
 
 const SLOT_BITS: u32 = 16;
 /// The most requests that one ring holds from prepare to reap.
@@ -50,7 +51,8 @@ struct Entry {
 
 #[derive(Debug, Default)]
 struct Extras {
-    more_holds: Vec<Hold>,
+    /// For a vectored transfer, in place of the entry's one.
+    holds: Vec<Hold>,
     opened: Option<Arc<Opened>>,
     conditions: Conditions,
 }
@@ -77,7 +79,7 @@ pub(super) struct Table {
 
 impl Table {
     /// Takes a request in, and holds its pooled buffers.
-    #[inline]
+    #[inline(always)] // So that the operation is built in its entry, not copied there.
     pub fn insert(&mut self, op: Op) -> Result<Ticket> {
         if self.unreaped() == MAX_REQUESTS {
             refuse!(
@@ -85,32 +87,44 @@ impl Table {
                 "the ring has {MAX_REQUESTS} unreaped requests, its limit; poll or drain some first"
             );
         }
-        let (mut hold, mut extras) = (None, None::<Box<Extras>>);
-        match &op {
-            // An empty span touches nothing, and its address may be the next buffer's.
-            Op::Transfer(transfer) => {
-                for span in transfer.spans().iter().filter(|span| span.length > 0) {
-                    match self.locator.hold(span.address)? {
-                        Some(more) if hold.is_some() => {
-                            extras.get_or_insert_default().more_holds.push(more)
-                        }
-                        Some(first) => hold = Some(first),
-                        None => {}
-                    }
-                }
+        let (hold, extras) = match &op {
+            Op::Transfer(transfer) => match transfer.spans() {
+                &[span] => (self.hold(span)?, None),
+                spans => (None, Some(self.hold_each(spans)?)),
+            },
+            Op::Open(_, opened) => {
+                (None, Some(Box::new(Extras { opened: Some(opened.clone()), ..Extras::default() })))
             }
-            Op::Open(_, opened) => extras.get_or_insert_default().opened = Some(opened.clone()),
-            _ => {}
-        }
+            _ => (None, None),
+        };
         let slot = self.next_slot();
         if self.free_slots.pop().is_none() {
             self.entries.push(Entry::default());
         }
         self.serial += 1;
-        let ticket = Ticket(self.serial << SLOT_BITS | slot as u64);
-        let owed = op.stores().then(|| op.full_result());
-        self.entries[slot] = Entry { ticket, unfinished: true, op: Some(op), owed, hold, extras };
-        Ok(ticket)
+        let entry = &mut self.entries[slot];
+        entry.ticket = Ticket(self.serial << SLOT_BITS | slot as u64);
+        entry.unfinished = true;
+        entry.owed = op.stores().then(|| op.full_result());
+        // A free entry holds nothing, and these spare the checks for something to drop.
+        mem::forget((
+            entry.op.replace(op),
+            mem::replace(&mut entry.hold, hold),
+            mem::replace(&mut entry.extras, extras),
+        ));
+        Ok(entry.ticket)
+    }
+
+    #[inline(always)]
+    fn hold(&mut self, span: Span) -> Result<Option<Hold>> {
+        // An empty span touches nothing, and its address may be the next buffer's.
+        if span.length == 0 { Ok(None) } else { self.locator.hold(span.address) }
+    }
+
+    fn hold_each(&mut self, spans: &[Span]) -> Result<Box<Extras>> {
+        let holds =
+            spans.iter().filter_map(|&span| self.hold(span).transpose()).collect::<Result<_>>()?;
+        Ok(Box::new(Extras { holds, ..Extras::default() }))
     }
 
     /// The slot that the next request will get, unless another is removed first.
@@ -126,7 +140,7 @@ impl Table {
         let entry = &mut self.entries[ticket.slot()];
         let mut freed = entry.hold.take().is_some_and(Hold::end);
         if let Some(extras) = entry.extras.take() {
-            extras.more_holds.into_iter().for_each(|hold| freed |= hold.end());
+            extras.holds.into_iter().for_each(|hold| freed |= hold.end());
         }
         self.free_slots.push(ticket.slot() as u16);
         freed

@@ -43,7 +43,7 @@ impl Transfer {
     ///
     /// If a ring accepts it, the spans must be as [`crate::sys::transfer`] requires until it is
     /// reaped, or the ring is dropped. The ring itself sees to that for a pool's buffers.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(
         file: &File,
         direction: Direction,

@@ -35,6 +35,9 @@ final class Requests {
   /** The oldest completion, if it has been looked at. */
   private long oldest;
 
+  /** The next request's slot, if it is known without asking, or else -1. */
+  private int justReaped = -1;
+
   /** The slots of the chain that is being built. */
   private @Nullable List<Integer> chain;
 
@@ -91,7 +94,8 @@ final class Requests {
   }
 
   private int fillSlot(long data, @Nullable ByteBuffer buffer, @Nullable Object attachment) {
-    int slot = (int) Bridge.nextSlot(ring);
+    int slot = justReaped >= 0 ? justReaped : (int) Bridge.nextSlot(ring);
+    justReaped = -1;
     if (slot >= userData.length) {
       positions = Arrays.copyOf(positions, 2 * slot);
       buffers = Arrays.copyOf(buffers, 2 * slot);
@@ -132,6 +136,7 @@ final class Requests {
     if (slots == null) {
       return;
     }
+    justReaped = -1;
     boolean freedBuffer = Bridge.abortChain(ring);
     chain = null;
     slots.forEach(this::withdraw);
@@ -166,6 +171,7 @@ final class Requests {
     // The buffer's position moves first, because its pool may hand it out as soon as it is reaped.
     boolean intact = vacate(slot, Math.max(result, 0));
     oldest = Bridge.reap(ring);
+    justReaped = slot;
     if (Bridge.freedBuffer(oldest)) {
       PoolWaiters.wakeEveryPool();
     }

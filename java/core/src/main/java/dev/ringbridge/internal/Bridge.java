@@ -81,7 +81,10 @@ public final class Bridge {
 
   public static native long unreaped(long ring);
 
-  /** The slot that the next request will have from prepare to reap, which is at most 65,536. */
+  /**
+   * The slot that the next request will have from prepare to reap, which is at most 65,536. Just
+   * after a {@link #reap}, it is the reaped one's.
+   */
   public static native long nextSlot(long ring);
 
   public static native void beginChain(long ring);
