@@ -270,7 +270,7 @@ impl Ring {
         for length in self.chain_lengths.drain(..) {
             let chain;
             (chain, rest) = rest.split_at(length);
-            match route(chain, &mut self.table, &mut *self.driver) {
+            match route(chain, requests, &mut self.table, &mut *self.driver) {
                 Route::Served => reads_served += 1,
                 Route::Driver => {}
                 Route::Workers => self.workers.queue(chain),

@@ -15,9 +15,14 @@ pub(super) enum Route {
     Workers,
 }
 
-/// Routes a chain, which may be a lone request.
+/// Routes a chain, which may be a lone request, among `batch` requests submitted together.
 #[inline]
-pub(super) fn route(chain: &[Ticket], table: &mut Table, driver: &mut dyn Driver) -> Route {
+pub(super) fn route(
+    chain: &[Ticket],
+    batch: usize,
+    table: &mut Table,
+    driver: &mut dyn Driver,
+) -> Route {
     // The kernel cannot hold back a step that is waiting its turn, but a worker can.
     let may_not_start = |(step, &ticket): (usize, &Ticket)| {
         let conditions = table.conditions(ticket);
@@ -30,7 +35,7 @@ pub(super) fn route(chain: &[Ticket], table: &mut Table, driver: &mut dyn Driver
         && let Op::Transfer(read) = table.op(ticket)
         && read.direction == Direction::Read
         && !read.options.force_async
-        && !driver.serves_cached_reads(&read.file)
+        && !driver.serves_cached_reads(&read.file, batch)
         && let Some(count) = read.perform_cached()
     {
         table.finish(ticket, count as i32);

@@ -31,8 +31,9 @@ pub(super) trait Driver: Send {
 
     fn features(&self) -> Vec<Feature>;
 
-    /// Whether it serves a cached read of `file` while submitting. If not, the ring tries to.
-    fn serves_cached_reads(&self, file: &Descriptor) -> bool;
+    /// Whether it is the quicker way to a cached read of `file`, among `batch` requests submitted
+    /// together. If not, the ring tries a plain call.
+    fn serves_cached_reads(&self, file: &Descriptor, batch: usize) -> bool;
 
     /// Takes on a chain, which may be a lone request, or gives false to leave it to the workers.
     fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool;

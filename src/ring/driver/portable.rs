@@ -31,7 +31,7 @@ impl Driver for Portable {
         Vec::new()
     }
 
-    fn serves_cached_reads(&self, _: &Descriptor) -> bool {
+    fn serves_cached_reads(&self, _: &Descriptor, _batch: usize) -> bool {
         false
     }
 

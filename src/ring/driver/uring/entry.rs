@@ -54,12 +54,12 @@ pub(super) fn for_transfer(transfer: &Transfer, registered: bool) -> Entry {
     entry.flags(flags)
 }
 
-/// Notes what the file must remember of an operation that the kernel ended with `result`.
+/// Notes what the file must remember of a transfer that the kernel ended with `result`.
 #[inline]
-pub(super) fn conclude(op: &Op, result: i32) {
-    if let (Some(errno), Op::Transfer(write)) = (Errno::of(result), op)
-        && write.options.durable
+pub(super) fn conclude(transfer: &Transfer, result: i32) {
+    if let Some(errno) = Errno::of(result)
+        && transfer.options.durable
     {
-        write.file.durable_direct_write_failed(errno);
+        transfer.file.durable_direct_write_failed(errno);
     }
 }

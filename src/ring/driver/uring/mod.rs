@@ -3,10 +3,10 @@
 mod entry;
 mod hot_files;
 
-use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, mem};
 
 use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
@@ -23,10 +23,19 @@ use crate::sys::{Doorbell, Errno};
 const DOORBELL: u64 = u64::MAX;
 const CANCEL: u64 = u64::MAX - 1;
 
+/// Entering the kernel's ring costs about 400 ns more than a plain read, which a batch must share.
+const MIN_CACHED_BATCH: usize = 5;
+/// A device that has run dry is given this many direct requests at once, and not kept waiting
+/// while the kernel prepares a large batch. Each later part doubles what it has.
+const FIRST_PART: usize = 4;
+
 pub(super) struct Uring {
     ring: IoUring,
     cooperative: bool,
     hot_files: HotFiles,
+    /// Direct transfers in the submission queue, and submitted but unfinished.
+    direct_queued: usize,
+    direct_running: usize,
     doorbell: Arc<Doorbell>,
     /// Whether the kernel turns the doorbell's rings into completions.
     listening: bool,
@@ -60,6 +69,8 @@ impl Uring {
             ring,
             cooperative,
             hot_files: HotFiles::default(),
+            direct_queued: 0,
+            direct_running: 0,
             doorbell,
             listening: false,
             remote,
@@ -104,7 +115,10 @@ impl Uring {
                 CANCEL => {}
                 ticket => {
                     let ticket = Ticket(ticket);
-                    entry::conclude(table.op(ticket), completion.result());
+                    if let Op::Transfer(transfer) = table.op(ticket) {
+                        self.direct_running -= usize::from(transfer.file.is_direct());
+                        entry::conclude(transfer, completion.result());
+                    }
                     table.finish(ticket, completion.result());
                 }
             }
@@ -140,8 +154,8 @@ impl Driver for Uring {
         ]
     }
 
-    fn serves_cached_reads(&self, file: &Descriptor) -> bool {
-        !file.hides_its_cache()
+    fn serves_cached_reads(&self, file: &Descriptor, batch: usize) -> bool {
+        batch >= MIN_CACHED_BATCH && !file.hides_its_cache()
     }
 
     fn accept(&mut self, chain: &[Ticket], table: &mut Table) -> bool {
@@ -154,10 +168,13 @@ impl Driver for Uring {
         }
         for (step, &ticket) in chain.iter().enumerate() {
             let mut entry = match table.op(ticket) {
-                Op::Transfer(transfer) => entry::for_transfer(
-                    transfer,
-                    self.hot_files.is_registered(&transfer.file, &self.ring),
-                ),
+                Op::Transfer(transfer) => {
+                    self.direct_queued += usize::from(transfer.file.is_direct());
+                    entry::for_transfer(
+                        transfer,
+                        self.hot_files.is_registered(&transfer.file, &self.ring),
+                    )
+                }
                 _ => opcode::Nop::new().build(),
             };
             if step + 1 < chain.len() {
@@ -167,10 +184,16 @@ impl Driver for Uring {
             // completion, and the transfer's maker vouched for the spans until then.
             unsafe { queue.push(&entry.user_data(ticket.0)) }.expect("the chain fits");
         }
+        drop(queue);
+        if self.direct_queued >= self.direct_running.max(FIRST_PART) {
+            // The flush that ends the batch will meet a lasting error again.
+            let _ = self.flush(table);
+        }
         true
     }
 
     fn flush(&mut self, table: &mut Table) -> Result<()> {
+        self.direct_running += mem::take(&mut self.direct_queued);
         while !self.ring.submission().is_empty() {
             self.entered(self.ring.submit())?;
             self.empty_completion_queue(table);
