@@ -3,7 +3,8 @@ package dev.ringbridge.benchmarks;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.function.ToDoubleFunction;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** One way of doing a row's work, and its samples so far. */
@@ -27,11 +28,18 @@ final class Contender {
   }
 
   double rate() {
-    return median(Sample::rate);
+    return median(samples.stream().mapToDouble(Sample::rate));
   }
 
   double cpuMicros() {
-    return median(Sample::cpuMicros);
+    return median(samples.stream().mapToDouble(Sample::cpuMicros));
+  }
+
+  /** The median, over the rounds, of its rate as a multiple of the other's in that round. */
+  double times(Contender other) {
+    return median(
+        IntStream.range(0, samples.size())
+            .mapToDouble(round -> samples.get(round).rate() / other.samples.get(round).rate()));
   }
 
   /** The distance from the slowest run to the fastest, as a share of the median. */
@@ -40,7 +48,7 @@ final class Contender {
     return (rates.getMax() - rates.getMin()) / rate();
   }
 
-  private double median(ToDoubleFunction<Sample> figure) {
-    return samples.stream().mapToDouble(figure).sorted().toArray()[samples.size() / 2];
+  private double median(DoubleStream figures) {
+    return figures.sorted().toArray()[samples.size() / 2];
   }
 }

@@ -61,15 +61,12 @@ final class Harness {
   /** A multiple of a peer's rate, which reaching the device meets if the device has no more. */
   void atLeast(Contender ours, double multiple, Contender peer, Contender limit) {
     String what = "x " + peer.name;
-    double ratio = ours.rate() / peer.rate();
+    double ratio = ours.times(peer);
     if (ratio >= multiple || multiple * peer.rate() <= limit.rate()) {
       atLeast(what, ratio, multiple);
     } else {
       verdict(
-          what,
-          ratio,
-          multiple + " is past the device, so 0.95 x fio",
-          ours.rate() >= 0.95 * limit.rate());
+          what, ratio, multiple + " is past the device, so 0.95 x fio", ours.times(limit) >= 0.95);
     }
   }
 

@@ -53,9 +53,9 @@ final class LogSuite {
             nanos -> channel(RECORDS_PER_SYNC, true, nanos));
     harness.race(7, Duration.ofMillis(400), List.of(ours, lockstep, each, cached, direct));
     Contender batched = Contender.fastest(Stream.of(cached, direct));
-    harness.atLeast("x " + each.name, ours.rate() / each.rate(), 5);
-    harness.atLeast("x FileChannel's best batches", ours.rate() / batched.rate(), 1);
-    harness.show("the same with 1 batch in flight", lockstep.rate() / batched.rate());
+    harness.atLeast("x " + each.name, ours.times(each), 5);
+    harness.atLeast("x FileChannel's best batches", ours.times(batched), 1);
+    harness.show("the same with 1 batch in flight", lockstep.times(batched));
   }
 
   /** Each run has a new segment, and must leave there as many records as it counted. */

@@ -52,9 +52,9 @@ final class MemorySuite {
         RingFile file = RingFile.open(load.path);
         Ring ring = Ring.open(256)) {
       RingLoop loop = new RingLoop(load, ring, file);
-      loop.run(1_000_000_000, load.depth);
+      loop.run(1_000_000_000);
       long before = threads.getCurrentThreadAllocatedBytes();
-      long requests = loop.run(1_000_000_000, load.depth);
+      long requests = loop.run(1_000_000_000);
       return (double) (threads.getCurrentThreadAllocatedBytes() - before) / requests;
     }
   }

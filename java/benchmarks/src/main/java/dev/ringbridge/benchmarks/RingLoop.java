@@ -25,25 +25,24 @@ final class RingLoop implements CompletionConsumer {
     }
   }
 
-  static Contender contender(String name, Load load, Ring.Builder options, int drainLimit) {
+  static Contender contender(String name, Load load, Ring.Builder options) {
     return load.contender(
         name,
         nanos -> {
           try (RingFile file = RingFile.open(load.path, load.openOptions());
               Ring ring = options.open()) {
-            return Sample.of(() -> new RingLoop(load, ring, file).run(nanos, drainLimit));
+            return Sample.of(() -> new RingLoop(load, ring, file).run(nanos));
           }
         });
   }
 
-  /** Submits again after at most {@code drainLimit} completions. */
-  long run(long nanos, int drainLimit) throws IOException {
+  long run(long nanos) throws IOException {
     long end = System.nanoTime() + nanos;
     long done = 0;
     do {
       for (long next = done + REQUESTS_PER_CLOCK_READ; done < next; ) {
         ring.submitAndWait(1);
-        done += ring.drain(this, drainLimit);
+        done += ring.drain(this);
       }
     } while (System.nanoTime() < end);
     return done;

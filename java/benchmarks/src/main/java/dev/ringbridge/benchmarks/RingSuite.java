@@ -28,9 +28,9 @@ final class RingSuite {
 
   void run() throws Exception {
     deepDirectReads();
-    largeDirectReads("direct 64 KiB reads, depth 64", 64 * KIB, 64);
-    largeDirectReads("direct 1 MiB reads, depth 8", MIB, 8);
-    directWrites();
+    againstFio("direct 64 KiB reads, depth 64", DIRECT_READ, 64 * KIB, 64);
+    againstFio("direct 1 MiB reads, depth 8", DIRECT_READ, MIB, 8);
+    againstFio("direct 4 KiB writes, depth 64", DIRECT_WRITE, 4 * KIB, 64);
     cachedReads("pooled buffers, 1 GiB file", 1024 * MIB, true, 1.1);
     cachedReads("allocateDirect buffers, 1 GiB file", 1024 * MIB, false, 0.95);
     cachedReads("pooled buffers, 4 MiB file", 4 * MIB, true, 0.95);
@@ -65,21 +65,10 @@ final class RingSuite {
     }
   }
 
-  private void largeDirectReads(String title, int size, int depth) throws Exception {
+  private void againstFio(String title, Load.Kind kind, int size, int depth) throws Exception {
     if (harness.begin(title)) {
-      try (Load load = load(DIRECT_READ, size, depth)) {
+      try (Load load = load(kind, size, depth)) {
         raceWithFio(load, ring(load), JdkPeers.threads(load, depth));
-      }
-    }
-  }
-
-  /** Like fio at its best, ours keeps the device fed by submitting often. */
-  private void directWrites() throws Exception {
-    if (harness.begin("direct 4 KiB writes, depth 64")) {
-      try (Load load = load(DIRECT_WRITE, 4 * KIB, 64)) {
-        Ring.Builder options = Ring.builder().backend(Backend.IO_URING);
-        Contender ours = RingLoop.contender("Ring, draining 2 at a time", load, options, 2);
-        raceWithFio(load, ours, ring(load), JdkPeers.threads(load, load.depth));
       }
     }
   }
@@ -89,9 +78,9 @@ final class RingSuite {
     List<Contender> fios = Fio.contenders(load);
     List<Contender> all =
         Stream.of(List.of(ours), List.of(peers), fios).flatMap(List::stream).toList();
-    harness.race(7, Duration.ofMillis(700), all);
+    harness.race(13, Duration.ofMillis(400), all);
     Contender best = Contender.fastest(fios.stream());
-    harness.atLeast("x fio's best", ours.rate() / best.rate(), 0.95);
+    harness.atLeast("x fio's best", ours.times(best), 0.95);
     return best;
   }
 
@@ -106,7 +95,7 @@ final class RingSuite {
       Contender peer = JdkPeers.oneThread("FileChannel, the same buffers", load, load.depth);
       Contender hot = JdkPeers.oneThread("FileChannel, one buffer for every read", load, 1);
       harness.race(11, Duration.ofMillis(300), List.of(ours, peer, hot));
-      harness.atLeast("x " + peer.name, ours.rate() / peer.rate(), target);
+      harness.atLeast("x " + peer.name, ours.times(peer), target);
     }
   }
 
@@ -118,7 +107,7 @@ final class RingSuite {
       Contender ours = portableRing(load);
       Contender peer = JdkPeers.threads(load, WORKERS);
       harness.race(7, Duration.ofMillis(700), List.of(ours, peer));
-      harness.atLeast("x " + peer.name, ours.rate() / peer.rate(), 0.9);
+      harness.atLeast("x " + peer.name, ours.times(peer), 0.9);
     }
   }
 
@@ -130,7 +119,7 @@ final class RingSuite {
       Contender ours = portableRing(load);
       Contender peer = JdkPeers.oneThread("FileChannel, the same buffers", load, load.depth);
       harness.race(11, Duration.ofMillis(300), List.of(ours, peer));
-      harness.atLeast("x " + peer.name, ours.rate() / peer.rate(), 0.9);
+      harness.atLeast("x " + peer.name, ours.times(peer), 0.9);
     }
   }
 
@@ -145,18 +134,18 @@ final class RingSuite {
           kind == CACHED_READ
               ? JdkPeers.oneThread("FileChannel, the same buffers", load, depth)
               : JdkPeers.threads(load, depth);
-      harness.race(5, Duration.ofMillis(200), List.of(ours, peer));
-      harness.show("x " + peer.name, ours.rate() / peer.rate());
+      harness.race(5, Duration.ofMillis(150), List.of(ours, peer));
+      harness.show("x " + peer.name, ours.times(peer));
     }
   }
 
   private static Contender ring(Load load) {
-    return RingLoop.contender("Ring", load, Ring.builder().backend(Backend.IO_URING), load.depth);
+    return RingLoop.contender("Ring", load, Ring.builder().backend(Backend.IO_URING));
   }
 
   private static Contender portableRing(Load load) {
     Ring.Builder options = Ring.builder().backend(Backend.PORTABLE).maxWorkers(WORKERS);
-    return RingLoop.contender("Ring, " + WORKERS + " workers", load, options, load.depth);
+    return RingLoop.contender("Ring, " + WORKERS + " workers", load, options);
   }
 
   private Load load(Load.Kind kind, int size, int depth) throws IOException {
