@@ -12,6 +12,7 @@ mod owner;
 mod remote;
 mod route;
 mod table;
+mod task_queue;
 mod transfer;
 mod workers;
 

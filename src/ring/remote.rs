@@ -82,7 +82,7 @@ impl Remote {
     }
 
     pub(super) fn count_system_calls(&self, calls: usize) {
-        self.system_calls.fetch_add(calls as u64, Relaxed);
+        add_as_owner(&self.system_calls, calls as u64);
     }
 }
 

@@ -1,6 +1,5 @@
 //! A ring's own threads, which perform requests by blocking calls.
 
-use std::collections::BTreeMap;
 use std::mem;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use super::table::{Conditions, Table};
+use super::task_queue::TaskQueue;
 use super::{Completion, Op, Remote, Ticket};
 use crate::file::Descriptor;
 use crate::sys::{Doorbell, Errno};
@@ -27,11 +27,13 @@ struct Task {
 #[derive(Default)]
 struct State {
     /// Lone requests and the first steps of chains, oldest first.
-    startable: BTreeMap<Ticket, Task>,
+    startable: TaskQueue<Task>,
     /// Later steps, each waiting for the one before it.
-    linked: BTreeMap<Ticket, Task>,
+    linked: TaskQueue<Task>,
     to_close: Vec<Descriptor>,
     done: Vec<Completion>,
+    /// How many of those were performed, not cancelled.
+    performed: usize,
     /// The owner wants the doorbell rung when this many are done.
     wanted: Option<usize>,
     /// That many are, and whoever next lets go of the lock rings it.
@@ -100,7 +102,7 @@ impl Workers {
         for (ticket, next) in self.queued.drain(..) {
             let (op, conditions) = table.take_op(ticket);
             let tasks = if follows { &mut state.linked } else { &mut state.startable };
-            tasks.insert(ticket, Task { ticket, op, conditions, next });
+            tasks.push(ticket, Task { ticket, op, conditions, next });
             follows = next.is_some();
         }
         let to_wake = state.idle.min(state.jobs() - waiting_before);
@@ -124,7 +126,7 @@ impl Workers {
                 state.idle -= 1;
                 // Fewer threads will do, but with none the requests would never end.
                 while self.threads.is_empty()
-                    && let Some((_, task)) = state.startable.pop_first()
+                    && let Some(task) = state.startable.pop()
                 {
                     self.shared.end_chain(&mut state, task, result);
                 }
@@ -136,7 +138,7 @@ impl Workers {
     /// Cancels a submitted request, if it is here and has yet to start.
     pub fn cancel(&mut self, ticket: Ticket) -> bool {
         let mut state = self.shared.lock();
-        if let Some(task) = state.startable.remove(&ticket) {
+        if let Some(task) = state.startable.remove(ticket) {
             self.shared.end_chain(&mut state, task, Errno::ECANCELED.result());
             self.shared.unlock(state);
             return true;
@@ -144,7 +146,7 @@ impl Workers {
         // A later step stays in place, so that a chain's completions keep their order.
         state
             .linked
-            .get_mut(&ticket)
+            .get_mut(ticket)
             .map(|task| task.conditions.stopped = Some(Errno::ECANCELED))
             .is_some()
     }
@@ -152,7 +154,7 @@ impl Workers {
     /// Keeps a submitted request from starting after `deadline`, whatever the owner is doing then.
     pub fn set_deadline(&mut self, ticket: Ticket, deadline: Instant) {
         let State { startable, linked, .. } = &mut *self.shared.lock();
-        if let Some(task) = startable.get_mut(&ticket).or_else(|| linked.get_mut(&ticket)) {
+        if let Some(task) = startable.get_mut(ticket).or_else(|| linked.get_mut(ticket)) {
             task.conditions.deadline = Some(deadline);
         }
     }
@@ -173,6 +175,7 @@ impl Workers {
         if self.shared.any_done.load(Relaxed) {
             let mut state = self.shared.lock();
             self.shared.any_done.store(false, Relaxed);
+            self.shared.remote.count_system_calls(mem::take(&mut state.performed));
             state.wanted = None;
             self.outstanding -= state.done.len();
             state.done.drain(..).for_each(|done| table.finish(done.ticket, done.result));
@@ -212,7 +215,7 @@ impl Shared {
                 drop(descriptor);
                 state = self.lock();
                 state.idle += 1;
-            } else if let Some((_, task)) = state.startable.pop_first() {
+            } else if let Some(task) = state.startable.pop() {
                 state.idle -= 1;
                 state = self.run_chain(state, task);
                 state.idle += 1;
@@ -243,9 +246,9 @@ impl Shared {
             let full_result = task.op.full_result();
             // This drops the operation, so a close that was waiting for it happens here too.
             let result = task.op.perform();
-            self.remote.count_system_calls(1);
 
             state = self.lock();
+            state.performed += 1;
             self.report(&mut state, task.ticket, result);
             match state.take_linked(task.next) {
                 Some(next) if result == full_result => task = next,
@@ -274,7 +277,9 @@ impl Shared {
 
     fn report(&self, state: &mut State, ticket: Ticket, result: i32) {
         state.done.push(Completion { ticket, result });
-        self.any_done.store(true, Relaxed);
+        if state.done.len() == 1 {
+            self.any_done.store(true, Relaxed);
+        }
         if state.wanted.is_some_and(|wanted| state.done.len() >= wanted) {
             state.wanted = None;
             state.must_ring = true;
@@ -289,6 +294,6 @@ impl State {
     }
 
     fn take_linked(&mut self, ticket: Option<Ticket>) -> Option<Task> {
-        self.linked.remove(&ticket?)
+        self.linked.remove(ticket?)
     }
 }

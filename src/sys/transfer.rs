@@ -55,8 +55,19 @@ pub unsafe fn transfer(
 ) -> Result<usize, Errno> {
     let fd = file.as_raw_fd();
     let (vector, count) = (spans.as_ptr().cast::<libc::iovec>(), spans.len() as i32);
-    let moved = match (manner, direction) {
-        (Manner::Plain, _) => {
+    let moved = match manner {
+        // One span is spared the kernel's copying and checking of a vector.
+        Manner::Plain if spans.len() == 1 => {
+            let Span { address, length } = spans[0];
+            // SAFETY: the caller vouches for the span.
+            retry(|| unsafe {
+                match direction {
+                    Direction::Read => libc::pread(fd, address as *mut _, length, offset),
+                    Direction::Write => libc::pwrite(fd, address as *const _, length, offset),
+                }
+            })
+        }
+        Manner::Plain => {
             let call = if direction == Direction::Read { libc::preadv } else { libc::pwritev };
             // SAFETY: a Span is an iovec, and the caller vouches for its memory.
             retry(|| unsafe { call(fd, vector, count, offset) })

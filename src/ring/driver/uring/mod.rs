@@ -53,8 +53,8 @@ impl Uring {
         let mut builder = IoUring::builder();
         builder.dontfork();
         // COOP_TASKRUN (5.19) lets completions wait for the owner's next system call or clock
-        // tick, in place of interrupting it. DEFER_TASKRUN measured no faster, and would stall
-        // chains while the owner computes, and keep others from closing once it has ended.
+        // tick, in place of interrupting it. DEFER_TASKRUN can be a few percent faster, but would
+        // stall chains while the owner computes, and keep others from closing once it has ended.
         let (ring, cooperative) =
             match builder.clone().setup_coop_taskrun().setup_taskrun_flag().build(depth) {
                 Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
