@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.support.Command;
+import dev.ringbridge.support.Proc;
 import dev.ringbridge.support.TestArena;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -97,6 +98,8 @@ class MisuseTest {
           return free.size() == watched.count();
         });
     watched.close();
+    afterCollections(
+        "the dropped rings' workers end", () -> !Proc.threads().contains("ringbridge-work"));
     assertTrue(
         reaped.get() > 100 && refusals.get() > 100, reaped + " reaped, " + refusals + " refused");
   }

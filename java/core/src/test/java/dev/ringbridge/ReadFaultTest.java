@@ -152,20 +152,14 @@ class ReadFaultTest extends RingFixture {
   void workersStopAtTheCap(int cap) throws Exception {
     onAnotherThread(
         () -> {
-          String kernelWorker = "iou-wrk-" + Proc.currentThreadId();
-          Callable<Long> workers =
-              () ->
-                  Proc.threads().stream()
-                      .filter(name -> name.equals(kernelWorker) || name.equals("ringbridge-work"))
-                      .count();
-          long expected = workers.call() + (cap == 0 ? 32 : cap);
+          long expected = Proc.workers() + (cap == 0 ? 32 : cap);
           try (RingFile hangs = hanging();
               Ring capped = cap == 0 ? Ring.open(256) : Ring.builder().maxWorkers(cap).open()) {
             IntStream.range(0, BLOCKS).forEach(i -> capped.prepRead(hangs, pool.acquire(), 0, i));
             capped.submit();
-            eventually("the workers start", () -> workers.call() >= expected);
+            eventually("the workers start", () -> Proc.workers() >= expected);
             capped.submitAndWait(1, BRIEFLY);
-            assertEquals(expected, workers.call());
+            assertEquals(expected, Proc.workers());
             assertEquals(BLOCKS, releaseAndReap(capped).size());
           }
           return null;

@@ -1,5 +1,6 @@
 package dev.ringbridge;
 
+import static dev.ringbridge.support.Checks.onAnotherThread;
 import static dev.ringbridge.support.Checks.refused;
 import static dev.ringbridge.support.Checks.skipUnless;
 import static dev.ringbridge.support.Data.BLOCK;
@@ -17,6 +18,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.ringbridge.support.Data;
+import dev.ringbridge.support.Proc;
 import dev.ringbridge.support.RingFixture;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -29,6 +31,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ReadWriteTest extends RingFixture {
@@ -189,6 +192,24 @@ class ReadWriteTest extends RingFixture {
       assertEquals(3, ring.submitAndWait(0));
       assertEquals(List.of(BLOCK, 5, 0), results(ring));
     }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"false, false, 0", "true, false, 1", "false, true, 1"})
+  void aCachedReadStartsAWorkerOnlyIfItIsForcedTo(boolean byRing, boolean byRequest, int workers)
+      throws Exception {
+    RequestOption[] options =
+        byRequest ? new RequestOption[] {RequestOption.ASYNC} : new RequestOption[0];
+    onAnotherThread(
+        () -> {
+          long before = Proc.workers();
+          try (Ring fresh = Ring.builder().forceAsync(byRing).open()) {
+            fresh.prepRead(file, pool.acquire(), 0, 0, options);
+            assertEquals(BLOCK, result(fresh));
+            assertEquals(before + workers, Proc.workers());
+          }
+          return null;
+        });
   }
 
   @Test

@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.management.ObjectName;
@@ -29,6 +30,12 @@ public final class Proc {
   /** The names of the threads, the kernel's workers among them. */
   public static Collection<String> threads() throws IOException {
     return each("task", entry -> Files.readString(entry.resolve("comm")).strip()).values();
+  }
+
+  /** The number of the kernel's workers for this thread, and of all rings' own. */
+  public static long workers() throws IOException {
+    Set<String> names = Set.of("iou-wrk-" + currentThreadId(), "ringbridge-work");
+    return threads().stream().filter(names::contains).count();
   }
 
   public static String currentThreadId() throws IOException {
