@@ -1,5 +1,6 @@
 //! A report on what this machine offers ringbridge, with a cure for each thing that is off.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::{fs, process};
 
@@ -7,6 +8,7 @@ use crate::error::{Error, Kind, Result};
 use crate::file::{Creation, DirectIo, Opening};
 use crate::ring::{Backend, Config, Feature, Ring};
 use crate::sys;
+use crate::sys::fs::FileSystem;
 
 /// Below this, a few deep rings use up the limit on kernels that charge them to it.
 const AMPLE_LOCKED_BYTES: u64 = 1 << 20;
@@ -30,13 +32,14 @@ fn finding(topic: &'static str, good: bool, text: impl ToString) -> Finding {
 pub fn examine(backend: Option<Backend>, path: &Path) -> Vec<Finding> {
     let mut findings = examine_ring(backend);
     findings.push(examine_locked_memory());
-    findings.extend(examine_path(path).unwrap_or_else(|error| {
+    let unexamined = |error| {
         vec![finding(
             "direct I/O",
             false,
             format!("{error}; name a readable file or a writable directory"),
         )]
-    }));
+    };
+    findings.extend(examine_path(path).unwrap_or_else(unexamined));
     findings
 }
 
@@ -86,7 +89,18 @@ fn examine_path(path: &Path) -> Result<Vec<Finding>> {
         Err(error) if matches!(error.kind(), Kind::NoDirectIo { .. }) => {
             return Ok(vec![finding("direct I/O", false, error)]);
         }
+        Err(error) if metadata.is_dir() => {
+            let reason = format!("cannot create a file there to try: {}", error.message());
+            return Err(Error::file_because(error.errno(), &opening.name, reason));
+        }
         Err(error) => return Err(error),
+    };
+    let in_memory =
+        fs::File::open(path).is_ok_and(|file| sys::fs::file_system(&file) == FileSystem::Memory);
+    let caveat = if in_memory && !metadata.file_type().is_block_device() {
+        ", but tmpfs is memory, so it bypasses nothing"
+    } else {
+        ""
     };
     let alignment = file.alignment();
     let source = if alignment.reported {
@@ -96,7 +110,7 @@ fn examine_path(path: &Path) -> Result<Vec<Finding>> {
     };
     let (memory, offset) = (alignment.memory, alignment.offset);
     Ok(vec![
-        finding("direct I/O", true, format!("supported for {}", opening.name)),
+        finding("direct I/O", true, format!("supported for {}{caveat}", opening.name)),
         finding(
             "alignment",
             true,

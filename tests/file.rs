@@ -82,7 +82,7 @@ fn residency_follows_the_page_cache() {
     let path = directory.path().join("a");
     fs::write(&path, vec![1; 3 * page_size()]).unwrap();
     let file = fs::File::open(&path).unwrap();
-    let residency = Residency::new(&file).unwrap();
+    let residency = Residency::new(&file, 3 * page_size()).unwrap();
     assert!(residency.is_cached(1, 3 * page_size() - 1));
     assert!(!residency.is_cached(1, 3 * page_size()));
     assert!(!residency.is_cached(1 << 40, 1));
@@ -90,4 +90,9 @@ fn residency_follows_the_page_cache() {
     file.sync_all().unwrap();
     advise(&file, Advice::DontNeed, 0, 0).unwrap();
     assert!(!residency.is_cached(0, 1));
+
+    let others: Vec<_> = std::iter::from_fn(|| Residency::new(&file, 0x4000)).take(5000).collect();
+    assert_eq!(others.len(), 1023);
+    drop(residency);
+    assert!(Residency::new(&file, 0x4000).is_some());
 }

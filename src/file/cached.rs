@@ -1,7 +1,7 @@
 //! Reads that need no device, which cost far less than handing them to another thread.
 
 use std::fs;
-use std::sync::OnceLock;
+use std::sync::{OnceLock, RwLock};
 
 use crate::sys::fs::FileSystem;
 use crate::sys::{self, Direction, Manner, Residency, Span};
@@ -16,7 +16,7 @@ pub(super) enum CachedReads {
     /// No read waits.
     Always,
     /// Ask first, because the file system does not let the kernel give up.
-    Ask(OnceLock<Option<Residency>>),
+    Ask(OnceLock<RwLock<Option<Residency>>>),
 }
 
 impl CachedReads {
@@ -43,15 +43,7 @@ impl CachedReads {
         // SAFETY: the caller's duty.
         let read =
             |manner| unsafe { sys::transfer(file, Direction::Read, spans, offset, manner) }.ok();
-        // Files such as those in /proc have bytes, and a size of 0.
-        let before_end = || {
-            let size = file
-                .metadata()
-                .ok()
-                .map(|metadata| metadata.len() as usize)
-                .filter(|&size| size > 0)?;
-            Some(size.saturating_sub(offset as usize))
-        };
+        let before_end = || known_size(file).map(|size| size.saturating_sub(offset as usize));
         match self {
             CachedReads::Never => None,
             CachedReads::Always => read(Manner::Plain),
@@ -60,12 +52,37 @@ impl CachedReads {
                 read(Manner::NoWait).filter(|&count| count == length || before_end() == Some(count))
             }
             CachedReads::Ask(residency) => {
-                let residency = residency.get_or_init(|| Residency::new(file)).as_ref()?;
-                let is_cached = |length| residency.is_cached(offset as usize, length);
-                let cached = is_cached(length)
-                    || before_end().is_some_and(|left| left < length && is_cached(left));
-                cached.then(|| read(Manner::Plain))?
+                let first = || RwLock::new(Residency::new(file, known_size(file).unwrap_or(0)));
+                is_cached(residency.get_or_init(first), file, offset as usize, length)
+                    .then(|| read(Manner::Plain))?
             }
         }
     }
+}
+
+/// Files such as those in /proc have bytes, and a size of 0. So that is no answer.
+fn known_size(file: &fs::File) -> Option<usize> {
+    file.metadata().ok().map(|metadata| metadata.len() as usize).filter(|&size| size > 0)
+}
+
+/// Whether as much of a range as lies in the file is cached.
+fn is_cached(
+    residency: &RwLock<Option<Residency>>,
+    file: &fs::File,
+    offset: usize,
+    length: usize,
+) -> bool {
+    match &*residency.read().unwrap() {
+        None => return false,
+        Some(known) if known.is_cached(offset, length) => return true,
+        Some(_) => {}
+    }
+    // The range may pass the end of the file, or the file may have outgrown its mapping.
+    let Some(size) = known_size(file) else { return false };
+    let mut residency = residency.write().unwrap();
+    if residency.take_if(|known| !known.covers(size)).is_some() {
+        *residency = Residency::new(file, size);
+    }
+    let length = length.min(size.saturating_sub(offset));
+    length == 0 || residency.as_ref().is_some_and(|known| known.is_cached(offset, length))
 }

@@ -24,6 +24,7 @@ pub struct Descriptor {
     file: fs::File,
     serial: u64,
     name: String,
+    character_device: bool,
     readable: bool,
     writable: bool,
     /// Every write is durable by itself.
@@ -40,12 +41,12 @@ impl Descriptor {
     pub(super) fn new(
         file: fs::File,
         opening: &Opening,
-        is_regular: bool,
+        file_type: fs::FileType,
         direct: Option<Alignment>,
     ) -> Descriptor {
         // A device is listed on tmpfs, whatever its reads wait for.
         let cached_reads = match direct {
-            None if !is_regular => CachedReads::NoWait,
+            None if !file_type.is_file() => CachedReads::NoWait,
             None if opening.read => CachedReads::of(&file),
             _ => CachedReads::Never,
         };
@@ -56,6 +57,7 @@ impl Descriptor {
             file,
             serial: NEXT_SERIAL.fetch_add(1, Relaxed),
             name: opening.name.clone(),
+            character_device: file_type.is_char_device(),
             readable: opening.read,
             writable: opening.write,
             synchronous: opening.sync.is_some(),
@@ -92,6 +94,11 @@ impl Descriptor {
     /// Whether it bypasses the page cache.
     pub fn is_direct(&self) -> bool {
         self.direct.is_some()
+    }
+
+    /// Whether it is a device such as `/dev/zero`.
+    pub fn is_character_device(&self) -> bool {
+        self.character_device
     }
 
     /// Whether every write is durable by itself.
@@ -183,7 +190,9 @@ impl Descriptor {
 
     /// Cuts the file to `size` bytes, if it is longer.
     pub fn truncate(&self, size: i64) -> error::Result<()> {
-        self.check_range(0, size)?;
+        if size < 0 {
+            refuse!(Argument, "{}: size {size} is negative", self.name);
+        }
         self.check_access(Direction::Write)?;
         let _alone = self.truncating.lock().unwrap();
         if self.size()? > size as u64 {

@@ -117,7 +117,7 @@ impl Opening {
         if self.delete_on_close {
             fs::remove_file(&self.path).map_err(|error| self.failed(error))?;
         }
-        Ok(Descriptor::new(file, self, metadata.is_file(), direct))
+        Ok(Descriptor::new(file, self, metadata.file_type(), direct))
     }
 
     fn go_direct(&self, file: &fs::File) -> Result<Option<Alignment>> {
@@ -152,7 +152,7 @@ impl Opening {
     }
 
     fn has_no_offsets(&self) -> Error {
-        let reason = "a pipe, socket or terminal has no offsets to read or write at; use a stream";
+        let reason = "a pipe, socket or terminal has no offsets to read or write at";
         Error::file_because(Errno::ESPIPE, &self.name, reason)
     }
 

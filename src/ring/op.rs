@@ -77,16 +77,14 @@ impl Op {
         }
     }
 
-    /// Drops it. If that leaves its file for a worker to close, this gives the file.
+    /// Drops it. If it was the last to hold a closed file, this gives the file.
     #[inline]
     pub(super) fn let_go(self) -> Option<Descriptor> {
         match self {
             Op::Transfer(Transfer { file, .. })
             | Op::Sync(file, _)
             | Op::Allocate(file, ..)
-            | Op::Advise(file, ..) => {
-                Arc::into_inner(file).filter(Descriptor::closes_in_background)
-            }
+            | Op::Advise(file, ..) => Arc::into_inner(file),
             _ => None,
         }
     }

@@ -84,7 +84,8 @@ impl Ring {
         self.table.unreaped()
     }
 
-    /// The [`Ticket::slot`] that the next request would get. Just after a reap, it is the reaped one's.
+    /// The [`Ticket::slot`] that the next request would get. Just after a reap, it is the reaped
+    /// one's.
     #[inline]
     pub fn next_slot(&self) -> usize {
         self.table.next_slot()
@@ -205,7 +206,14 @@ impl Ring {
     /// Submits, and asks a request to end early. False if it is known to have finished.
     pub fn cancel(&mut self, ticket: Ticket) -> Result<bool> {
         self.check_no_chain()?;
-        let unfinished = self.stop(ticket, Errno::ECANCELED)?;
+        let unfinished = self.table.is_unfinished(ticket);
+        if unfinished {
+            self.table.stop(ticket, Errno::ECANCELED);
+        }
+        self.start_queued()?;
+        if unfinished {
+            self.recall(ticket)?;
+        }
         self.renew_watch()?;
         Ok(unfinished)
     }
@@ -286,7 +294,8 @@ impl Ring {
     #[inline]
     fn collect(&mut self) -> Result<()> {
         while let Some(ticket) = self.table.pop_overdue() {
-            self.stop(ticket, Errno::ETIMEDOUT)?;
+            self.table.stop(ticket, Errno::ETIMEDOUT);
+            self.recall(ticket)?;
         }
         self.driver.collect(&mut self.table);
         self.workers.collect(&mut self.table);
@@ -311,16 +320,14 @@ impl Ring {
         self.driver.sleep(timeout, &mut self.table)
     }
 
-    fn stop(&mut self, ticket: Ticket, reason: Errno) -> Result<bool> {
-        let unfinished = self.table.is_unfinished(ticket);
-        if unfinished {
-            self.table.stop(ticket, reason);
+    /// Asks a request that the table has marked as stopped to end. If it has yet to be submitted,
+    /// the mark keeps it from starting.
+    fn recall(&mut self, ticket: Ticket) -> Result<()> {
+        if self.workers.cancel(ticket) {
+            Ok(())
+        } else {
+            self.driver.cancel(ticket, &mut self.table)
         }
-        self.start_queued()?;
-        if unfinished && !self.workers.cancel(ticket) {
-            self.driver.cancel(ticket, &mut self.table)?;
-        }
-        Ok(unfinished)
     }
 
     /// The notifier cannot see completions that the owner has gathered, nor new deadlines.

@@ -1,6 +1,8 @@
 //! Decides who runs a chain. That waits until it is submitted, since its file may fail a sync and
 //! its steps may be cancelled until then.
 
+use std::time::Instant;
+
 use super::driver::Driver;
 use super::table::Table;
 use super::{Op, Ticket};
@@ -26,7 +28,8 @@ pub(super) fn route(
     // The kernel cannot hold back a step that is waiting its turn, but a worker can.
     let may_not_start = |(step, &ticket): (usize, &Ticket)| {
         let conditions = table.conditions(ticket);
-        conditions.stopped.is_some() || step > 0 && conditions.deadline.is_some()
+        let too_late = |deadline| step > 0 || deadline <= Instant::now();
+        conditions.stopped.is_some() || conditions.deadline.is_some_and(too_late)
     };
     if chain.iter().enumerate().any(may_not_start) {
         return Route::Workers;

@@ -185,7 +185,9 @@ impl Table {
     fn end(&mut self, ticket: Ticket) {
         let entry = &mut self.entries[ticket.slot()];
         entry.unfinished = false;
-        if let Some(descriptor) = entry.op.take().and_then(Op::let_go) {
+        if let Some(descriptor) =
+            entry.op.take().and_then(Op::let_go).filter(Descriptor::closes_in_background)
+        {
             self.to_close.push(descriptor);
         }
         if let Some(deadline) =

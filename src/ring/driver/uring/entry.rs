@@ -18,6 +18,8 @@ pub(super) fn suits_kernel(op: &Op) -> bool {
     match op {
         Op::Nop => true,
         Op::Transfer(transfer) if transfer.length > MAX_UNCLAMPED_BYTES => false,
+        // It would cut a transfer short where a blocking call carries on.
+        Op::Transfer(transfer) if transfer.file.is_character_device() => false,
         Op::Transfer(read) if read.direction == Direction::Read => true,
         Op::Transfer(write) => {
             let syncs_cache = write.options.durable && !write.file.is_direct();

@@ -32,6 +32,9 @@ const FIRST_PART: usize = 4;
 pub(super) struct Uring {
     ring: IoUring,
     cooperative: bool,
+    /// The cap on the kernel's workers, until the first request. It belongs to threads, not rings,
+    /// so a ring that is only opened must not set it.
+    unset_cap: Option<u32>,
     hot_files: HotFiles,
     /// Direct transfers in the submission queue, and submitted but unfinished.
     direct_queued: usize,
@@ -62,12 +65,13 @@ impl Uring {
                 }
                 built => (built?, true),
             };
-        // This is the newest feature (5.15) that the driver cannot do without.
-        ring.submitter().register_iowq_max_workers(&mut [config.max_workers as u32; 2])?;
+        // This is the newest feature (5.15) that the driver cannot do without. Zeros only ask.
+        ring.submitter().register_iowq_max_workers(&mut [0; 2])?;
         ring.submit()?;
         Ok(Uring {
             ring,
             cooperative,
+            unset_cap: Some(config.max_workers as u32),
             hot_files: HotFiles::default(),
             direct_queued: 0,
             direct_running: 0,
@@ -95,7 +99,8 @@ impl Uring {
         self.flush(table)
     }
 
-    /// Makes sure that the doorbell ends a sleep. False if it has rung already.
+    /// Makes sure that the doorbell ends a sleep. False if that took a call, which may have
+    /// gathered what the caller would sleep for.
     fn listen(&mut self, table: &mut Table) -> Result<bool> {
         if self.listening {
             return Ok(true);
@@ -165,6 +170,10 @@ impl Driver for Uring {
         let fits = chain.len() <= queue.capacity() - queue.len();
         if !fits || !chain.iter().all(|&ticket| entry::suits_kernel(table.op(ticket))) {
             return false;
+        }
+        if let Some(cap) = self.unset_cap.take() {
+            // The same call worked at set-up.
+            let _ = self.ring.submitter().register_iowq_max_workers(&mut [cap; 2]);
         }
         for (step, &ticket) in chain.iter().enumerate() {
             let mut entry = match table.op(ticket) {

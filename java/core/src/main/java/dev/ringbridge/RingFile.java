@@ -102,6 +102,9 @@ public final class RingFile implements Closeable {
 
   /**
    * Refuses new requests, and closes the descriptor once no request uses it. It may be repeated.
+   *
+   * <p>Closing a large deleted file takes a while, and if requests still use it that can fall to
+   * their ring's owner. {@link Ring#prepClose} leaves it to a worker.
    */
   @Override
   public void close() throws IOException {

@@ -10,6 +10,7 @@ import static java.nio.file.StandardOpenOption.WRITE;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -172,6 +173,19 @@ class FileOperationsTest extends RingFixture {
     assertTrue(
         ring.setDeadline(ring.prepRead(directFile, pool.acquire(), 0, 0), Duration.ofHours(1)));
     assertEquals(BLOCK, result(ring));
+  }
+
+  @Test
+  void aRequestWhoseDeadlinePassesBeforeItIsSubmittedNeverStarts() throws IOException {
+    for (boolean peekFirst : new boolean[] {false, true}) {
+      ring.setDeadline(ring.prepWrite(directFile, pool.acquire(), 0, 0), Duration.ZERO);
+      if (peekFirst) {
+        assertNull(ring.peek());
+        assertEquals(0, ring.counters().inFlight());
+      }
+      assertSame(Errno.ETIMEDOUT, Errno.of(result(ring)));
+    }
+    assertArrayEquals(contents(0, BLOCKS * BLOCK), Files.readAllBytes(path));
   }
 
   @Test

@@ -16,11 +16,13 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.FileModel;
 import dev.ringbridge.support.Mounts;
+import dev.ringbridge.support.Proc;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -65,14 +67,20 @@ class FileSystemsTest {
   void cachedReadsNeedNoOtherThread(String type) throws Exception {
     Path directory =
         type.equals("tmpfs") ? mounts.mount("tmpfs", "size=16m", "tmpfs") : mounts.overlay();
-    try (RingFile file = RingFile.open(Data.file(directory, BLOCK));
+    Path growing = Data.file(directory, 0);
+    try (RingFile file = RingFile.open(growing);
         Ring ring = Ring.open(1)) {
-      ByteBuffer buffer = ByteBuffer.allocateDirect(BLOCK);
-      for (int i = 0; i < 100; i++) {
+      ByteBuffer buffer = ByteBuffer.allocateDirect(8 << 20);
+      long workers = Proc.workers();
+      for (int size : new int[] {100, BLOCK, 1 << 20, buffer.capacity()}) {
+        Files.write(growing, Data.bytes(size));
+        // A page that was only partly written is not cached until it has been read.
+        assertEquals(size, Files.readAllBytes(growing).length);
         ring.prepRead(file, buffer.clear(), 0, 0);
         assertEquals(1, ring.submitAndWait(0));
-        assertEquals(BLOCK, ring.poll().bytes());
+        assertEquals(size, ring.poll().bytes());
       }
+      assertTrue(Proc.workers() <= workers);
     }
   }
 

@@ -155,6 +155,7 @@ class ReadFaultTest extends RingFixture {
           long expected = Proc.workers() + (cap == 0 ? 32 : cap);
           try (RingFile hangs = hanging();
               Ring capped = cap == 0 ? Ring.open(256) : Ring.builder().maxWorkers(cap).open()) {
+            Ring.builder().maxWorkers(64).open().close();
             IntStream.range(0, BLOCKS).forEach(i -> capped.prepRead(hangs, pool.acquire(), 0, i));
             capped.submit();
             eventually("the workers start", () -> Proc.workers() >= expected);

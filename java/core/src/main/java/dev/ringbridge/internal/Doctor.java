@@ -1,6 +1,7 @@
 package dev.ringbridge.internal;
 
 import java.nio.file.Path;
+import java.util.List;
 
 /** What {@code java -jar ringbridge.jar [PATH]} runs: a report on this machine and that path. */
 public final class Doctor {
@@ -8,11 +9,10 @@ public final class Doctor {
 
   /** Exits with 0 if it could make the report, whatever the report says. */
   public static void main(String[] args) {
-    if (args.length > 1
-        || (args.length == 1 && (args[0].equals("--help") || args[0].equals("-h")))) {
+    if (args.length > 1 || (args.length == 1 && args[0].startsWith("-"))) {
       System.err.printf(
           "usage: java -jar ringbridge-%s.jar [FILE_OR_DIRECTORY]%n", Version.CURRENT);
-      System.exit(args.length > 1 ? 2 : 0);
+      System.exit(List.of("--help", "-h", "--version").contains(args[0]) ? 0 : 2);
     }
     System.out.printf(
         "ringbridge %s on %s %s (%s), Java %s%n",
