@@ -16,8 +16,12 @@ public final class LogDemo {
   private LogDemo() {}
 
   public static void main(String[] args) throws IOException {
-    Path directory =
-        Files.createTempDirectory(Path.of(args.length == 0 ? "" : args[0]), "ringbridge-log");
+    Path parent = Path.of(args.length == 0 ? "" : args[0]);
+    if (!Files.isDirectory(parent)) {
+      System.err.println(parent + " is not a directory");
+      System.exit(1);
+    }
+    Path directory = Files.createTempDirectory(parent, "ringbridge-log");
     Path segment = directory.resolve("000001.log");
     try {
       write(segment);

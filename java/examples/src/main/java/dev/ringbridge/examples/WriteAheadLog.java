@@ -28,6 +28,9 @@ public final class WriteAheadLog implements Closeable {
   /** The most bytes in a batch. */
   public static final int BATCH_BYTES = 256 << 10;
 
+  /** One chain writes the whole segment, and a ring holds only so many requests. */
+  private static final long MAX_SEGMENT_BYTES = 8L << 30;
+
   // A write's user data is the length that it must reach. That of a batch's sync is negative: the
   // complement of the batch's number. Other requests have this.
   private static final long NO_LENGTH = 0;
@@ -68,6 +71,10 @@ public final class WriteAheadLog implements Closeable {
    */
   public static WriteAheadLog create(Path path, long segmentBytes, int batchesInFlight)
       throws IOException {
+    if (segmentBytes < 1 || segmentBytes > MAX_SEGMENT_BYTES || batchesInFlight < 1) {
+      throw new IllegalArgumentException(
+          "a log needs a segment of 1 byte to 8 GiB, and at least one batch in flight");
+    }
     if (Files.exists(path)) {
       throw new FileAlreadyExistsException(path.toString(), null, "a new log would replace it");
     }
@@ -118,6 +125,7 @@ public final class WriteAheadLog implements Closeable {
 
   /** Adds a record to the batch, which is committed first if it has no room. */
   public void append(byte[] record) throws IOException {
+    checkNotFailed();
     int size = LogFormat.sizeOf(record);
     if (size > BATCH_BYTES) {
       throw new IllegalArgumentException(
@@ -135,6 +143,7 @@ public final class WriteAheadLog implements Closeable {
 
   /** Starts making the batch durable. It waits only if too many batches are in flight. */
   public void commit() throws IOException {
+    checkNotFailed();
     if (batch.position() == 0) {
       return;
     }
@@ -166,10 +175,15 @@ public final class WriteAheadLog implements Closeable {
 
   @Override
   public void close() throws IOException {
+    if (!segment.isOpen()) {
+      return;
+    }
     try (pool;
         segment;
         ring) {
       flush();
+    } finally {
+      failure = new IOException("it is closed");
     }
   }
 
@@ -203,7 +217,7 @@ public final class WriteAheadLog implements Closeable {
 
   private void checkNotFailed() throws IOException {
     if (failure != null) {
-      throw new IOException("the log has failed: " + failure.getMessage(), failure);
+      throw new IOException("the log takes no more records: " + failure.getMessage(), failure);
     }
   }
 

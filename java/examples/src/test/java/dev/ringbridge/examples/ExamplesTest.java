@@ -63,6 +63,17 @@ class ExamplesTest {
   }
 
   @Test
+  void aLogRefusesBadSizesAndUseAfterClose() throws IOException {
+    Path segment = directory.resolve("segment");
+    assertThrows(IllegalArgumentException.class, () -> WriteAheadLog.create(segment, 1, 0));
+    assertThrows(IllegalArgumentException.class, () -> WriteAheadLog.create(segment, 17L << 30, 1));
+    WriteAheadLog log = WriteAheadLog.create(segment, 1, 1);
+    log.close();
+    log.close();
+    assertThrows(IOException.class, () -> log.append(new byte[1]));
+  }
+
+  @Test
   void aLogKeepsRecordsOfEverySizeUntilItIsFull() throws IOException {
     Path segment = directory.resolve("segment");
     SplittableRandom random = new SplittableRandom(1);
