@@ -78,7 +78,8 @@ class ResourceTest {
   @Test
   void runningOutOfDescriptorsIsAnErrorThatPasses() throws Exception {
     Command.of("prlimit", "--nofile=128")
-        .andJava()
+        // A JVM that watches its container's limits opens and closes files at any moment.
+        .andJava("-XX:-UseContainerSupport")
         .andMain(Exhaustion.class, Data.file(directory, BLOCK))
         .run();
   }
@@ -91,6 +92,8 @@ class ResourceTest {
       try (Ring ring = Ring.open(8);
           BufferPool pool = BufferPool.create(BLOCK, 1)) {
         openThrough(ring, path).close();
+        // So does starting the MBean server, which goes on in the background.
+        assertEquals(BLOCK, Proc.poolMemory("Used"));
         List<RingFile> files = new ArrayList<>();
         Executable openAll =
             () -> {
