@@ -6,7 +6,7 @@ use std::{fs, process};
 
 use crate::error::{Error, Kind, Result};
 use crate::file::{Creation, DirectIo, Opening};
-use crate::ring::{Backend, Config, Feature, Ring};
+use crate::ring::{Backend, Config, Feature, Owner, Ring};
 use crate::sys;
 use crate::sys::fs::FileSystem;
 
@@ -44,7 +44,7 @@ pub fn examine(backend: Option<Backend>, path: &Path) -> Vec<Finding> {
 }
 
 fn examine_ring(backend: Option<Backend>) -> Vec<Finding> {
-    let ring = match Ring::open(&Config { depth: 8, max_workers: 1, backend }) {
+    let ring = match Ring::open(&Config { depth: 8, max_workers: 1, backend, owner: Owner::Any }) {
         Ok(ring) => ring,
         Err(error) => return vec![finding("backend", false, format!("none, because {error}"))],
     };

@@ -12,6 +12,8 @@ pub mod file;
 
 pub mod ring;
 
+pub mod engine;
+
 pub mod doctor;
 
 mod bridge;

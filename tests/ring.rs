@@ -13,7 +13,8 @@ use ringbridge::error::Kind;
 use ringbridge::file::{DirectIo, File, Opening, SyncScope};
 use ringbridge::memory::{Budget, Pool};
 use ringbridge::ring::{
-    Backend, Config, MAX_REQUESTS, Notifier, Op, Ring, Ticket, Transfer, TransferOptions, Wake,
+    Backend, Config, MAX_REQUESTS, Notifier, Op, Owner, Ring, Ticket, Transfer, TransferOptions,
+    Wake,
 };
 use ringbridge::sys::{Direction, Errno, Span};
 
@@ -23,7 +24,8 @@ static AMPLE: Budget = Budget::new(usize::MAX);
 /// A ring on each driver that works here.
 fn rings(depth: i32) -> impl Iterator<Item = Ring> {
     [None, Some(Backend::Portable)].into_iter().filter_map(move |backend| {
-        let ring = Ring::open(&Config { depth, max_workers: 4, backend }).unwrap();
+        let ring =
+            Ring::open(&Config { depth, max_workers: 4, backend, owner: Owner::Any }).unwrap();
         if let Some(cause) = ring.fallback_cause() {
             // Straight to the descriptor, which the test harness does not capture.
             let _ = writeln!(std::io::stderr(), "SKIPPED on io_uring: {cause}");

@@ -12,7 +12,9 @@ use once_cell::sync::OnceCell;
 use super::call::Call;
 use crate::error::Result;
 use crate::file::File;
-use crate::ring::{Backend, Completion, Config, Counters, Notifier, Remote, Ring, Ticket, Wake};
+use crate::ring::{
+    Backend, Completion, Config, Counters, Notifier, Owner, Remote, Ring, Ticket, Wake,
+};
 
 // A completion crosses as one long: these bits, the slot in bits 32 to 47, and the result below.
 const PRESENT: u64 = 1 << 48;
@@ -47,6 +49,7 @@ pub fn init(
             depth,
             max_workers,
             backend: backend_of(backend),
+            owner: Owner::Any,
         })?)))
     })
 }

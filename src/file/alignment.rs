@@ -33,6 +33,20 @@ impl Alignment {
         })
     }
 
+    /// Whether a buffer keeps to it.
+    #[inline]
+    pub fn admits(self, span: Span) -> bool {
+        self == Alignment::ANY
+            || (span.address.is_multiple_of(self.memory as usize)
+                && span.length.is_multiple_of(self.offset as usize))
+    }
+
+    /// Whether a whole transfer keeps to it.
+    pub(super) fn admits_all(self, offset: i64, spans: &[Span]) -> bool {
+        (offset as u64).is_multiple_of(self.offset.into())
+            && spans.iter().all(|&span| self.admits(span))
+    }
+
     /// Checks a transfer, which `what` describes if it is refused.
     ///
     /// The kernel would answer a bare `EINVAL`, or quietly go through the page cache.
@@ -46,8 +60,8 @@ impl Alignment {
             if !value.is_multiple_of(multiple.into()) {
                 refuse!(
                     Alignment,
-                    "{}: {quantity} {value} is not a multiple of {multiple}; {cure}, or open the \
-                     file without direct I/O",
+                    "{}: {quantity} {value} is not a multiple of {multiple}; {cure}, or use \
+                     RingFileChannel, which accepts any {quantity}",
                     what()
                 );
             }

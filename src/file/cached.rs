@@ -20,11 +20,12 @@ pub(super) enum CachedReads {
 }
 
 impl CachedReads {
-    pub fn of(file: &fs::File) -> CachedReads {
-        match sys::fs::file_system(file) {
+    pub fn on(file_system: FileSystem) -> CachedReads {
+        match file_system {
             FileSystem::Memory => CachedReads::Always,
             FileSystem::Overlay => CachedReads::Ask(OnceLock::new()),
-            FileSystem::Other => CachedReads::NoWait,
+            FileSystem::Fuse => CachedReads::Never,
+            FileSystem::Disk | FileSystem::Other => CachedReads::NoWait,
         }
     }
 

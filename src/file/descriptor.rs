@@ -10,9 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::cached::CachedReads;
 use super::durability::Durability;
-use super::{Alignment, Opening, SyncScope};
+use super::edges::Edges;
+use super::turns::Way;
+use super::{Alignment, Opening, SyncScope, Turn};
 use crate::error::{self, Error, refuse};
-use crate::sys::fs::{Advice, Allocation};
+use crate::sys::fs::{Advice, Allocation, FileSystem};
 use crate::sys::{self, Direction, Errno, Manner, Span};
 
 /// A descriptor, which closes when dropped.
@@ -27,9 +29,11 @@ pub struct Descriptor {
     character_device: bool,
     readable: bool,
     writable: bool,
-    /// Every write is durable by itself.
-    synchronous: bool,
+    /// Any of `O_APPEND`, `O_DSYNC` and `O_SYNC`.
+    write_flags: i32,
+    file_system: FileSystem,
     direct: Option<Alignment>,
+    edges: Edges,
     durability: Durability,
     /// Keeps one truncation from growing what another has just cut.
     truncating: Mutex<()>,
@@ -44,10 +48,11 @@ impl Descriptor {
         file_type: fs::FileType,
         direct: Option<Alignment>,
     ) -> Descriptor {
-        // A device is listed on tmpfs, whatever its reads wait for.
+        // A device is listed on tmpfs, whatever its reads and writes wait for.
+        let file_system =
+            if file_type.is_file() { sys::fs::file_system(&file) } else { FileSystem::Other };
         let cached_reads = match direct {
-            None if !file_type.is_file() => CachedReads::NoWait,
-            None if opening.read => CachedReads::of(&file),
+            None if opening.read => CachedReads::on(file_system),
             _ => CachedReads::Never,
         };
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
@@ -60,8 +65,10 @@ impl Descriptor {
             character_device: file_type.is_char_device(),
             readable: opening.read,
             writable: opening.write,
-            synchronous: opening.sync.is_some(),
+            write_flags: opening.write_flags(),
+            file_system,
             direct,
+            edges: Edges::default(),
             durability: Durability::default(),
             truncating: Mutex::default(),
             close_in_background: AtomicBool::new(false),
@@ -69,10 +76,11 @@ impl Descriptor {
         }
     }
 
-    pub(super) fn close(self) -> Result<(), Errno> {
+    /// Closes it. Unlike dropping it, this reports a write error that was kept until now.
+    pub fn close(self) -> Result<(), Errno> {
         #[cfg(target_os = "linux")]
         drop(self.registrations);
-        sys::fs::close(self.file)
+        self.edges.close().and(sys::fs::close(self.file))
     }
 
     /// Tells it from earlier descriptors of the same number. It is never 0.
@@ -96,6 +104,12 @@ impl Descriptor {
         self.direct.is_some()
     }
 
+    /// Whether it was opened for a direction.
+    #[inline]
+    pub fn allows(&self, direction: Direction) -> bool {
+        if direction == Direction::Read { self.readable } else { self.writable }
+    }
+
     /// Whether it is a device such as `/dev/zero`.
     pub fn is_character_device(&self) -> bool {
         self.character_device
@@ -103,7 +117,24 @@ impl Descriptor {
 
     /// Whether every write is durable by itself.
     pub fn is_synchronous(&self) -> bool {
-        self.synchronous
+        self.write_flags & (libc::O_SYNC | libc::O_DSYNC) != 0
+    }
+
+    /// Whether every write goes to the end.
+    pub fn appends(&self) -> bool {
+        self.write_flags & libc::O_APPEND != 0
+    }
+
+    /// Whether a write is as a rule no more than a copy into the page cache.
+    pub fn absorbs_writes(&self) -> bool {
+        let local = !matches!(self.file_system, FileSystem::Fuse | FileSystem::Other);
+        local && !self.is_direct() && !self.is_synchronous()
+    }
+
+    /// What it needs aligned, if it bypasses the page cache.
+    #[inline]
+    pub fn direct(&self) -> Option<Alignment> {
+        self.direct
     }
 
     /// The multiples that its requests must keep to.
@@ -164,9 +195,9 @@ impl Descriptor {
         self.durability.check()
     }
 
-    /// Counts such a write as a failed sync, unless it was only stopped before it began.
+    /// Counts such a write as a failed sync, unless it was stopped or refused before it began.
     pub fn durable_direct_write_failed(&self, errno: Errno) {
-        if !matches!(errno, Errno::ECANCELED | Errno::EINTR | Errno::EAGAIN) {
+        if !matches!(errno, Errno::ECANCELED | Errno::EINTR | Errno::EAGAIN | Errno::EINVAL) {
             self.durability.record(errno);
         }
     }
@@ -229,6 +260,13 @@ impl Descriptor {
         matches!(self.cached_reads, CachedReads::Always | CachedReads::Ask(_))
     }
 
+    /// Whether io_uring would wait for it inside submit. It takes a file that can be polled for one
+    /// that never blocks.
+    #[inline]
+    pub fn stalls_submit(&self) -> bool {
+        self.file_system == FileSystem::Fuse
+    }
+
     /// Writes `spans`, and if `durable` returns only once they would survive a power cut.
     ///
     /// # Safety
@@ -236,17 +274,73 @@ impl Descriptor {
     /// As for [`sys::transfer`].
     pub unsafe fn write(&self, spans: &[Span], offset: i64, durable: bool) -> Result<usize, Errno> {
         // SAFETY: the caller's duty.
+        unsafe { self.write_to(&self.file, self.is_direct(), spans, offset, durable) }
+    }
+
+    /// Writes `spans`, through the page cache if they break the rules of direct I/O.
+    ///
+    /// # Safety
+    ///
+    /// As for [`sys::transfer`].
+    #[inline]
+    pub unsafe fn write_anywhere(&self, spans: &[Span], offset: i64) -> Result<usize, Errno> {
+        // SAFETY: the caller's duty.
+        let write = |file: &fs::File, direct| unsafe {
+            self.write_to(file, direct, spans, offset, self.is_synchronous())
+        };
+        let Some(alignment) = self.direct else { return write(&self.file, false) };
+        let turns = self.edges.turns(&self.file)?;
+        // The end must stay where it is between the check and the write.
+        let exclusive = self.appends().then(|| turns.exclusive());
+        let start = match exclusive {
+            Some(_) => self.size().map_err(|error| error.errno())? as i64,
+            None => offset,
+        };
+        if alignment.admits_all(start, spans) {
+            let _turn = turns.take(Way::Direct);
+            match write(&self.file, true) {
+                // Another process has moved the end.
+                Err(Errno::EINVAL) if self.appends() => {}
+                outcome => return outcome,
+            }
+        }
+        self.edges.write(&self.file, self.write_flags, |cached| write(cached, false))
+    }
+
+    /// Leave to give the kernel a direct write, if [`Descriptor::write_anywhere`] would make the
+    /// same one, and at once.
+    pub fn try_direct_write(&self, spans: &[Span], offset: i64) -> Option<Turn> {
+        if self.appends() || !self.direct?.admits_all(offset, spans) {
+            return None;
+        }
+        self.check_durability().ok()?;
+        self.edges.turns(&self.file).ok()?.try_take(Way::Direct)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`sys::transfer`].
+    #[inline]
+    unsafe fn write_to(
+        &self,
+        file: &fs::File,
+        direct: bool,
+        spans: &[Span],
+        offset: i64,
+        durable: bool,
+    ) -> Result<usize, Errno> {
+        // SAFETY: the caller's duty.
         let write =
-            |manner| unsafe { sys::transfer(&self.file, Direction::Write, spans, offset, manner) };
+            |manner| unsafe { sys::transfer(file, Direction::Write, spans, offset, manner) };
         let write_durably = || match write(Manner::Durable) {
             Err(Errno::EOPNOTSUPP | Errno::ENOSYS) => {
                 let count = write(Manner::Plain)?;
-                Ok(self.file.sync_data().map(|()| count)?)
+                Ok(file.sync_data().map(|()| count)?)
             }
             outcome => outcome,
         };
         self.durability.check()?;
-        match (durable, self.is_direct()) {
+        match (durable, direct) {
             (false, _) => write(Manner::Plain),
             (true, true) => {
                 write_durably().inspect_err(|&errno| self.durable_direct_write_failed(errno))
@@ -254,6 +348,32 @@ impl Descriptor {
             // This is a sync too, and can be handed the error of any earlier write.
             (true, false) => self.durability.run(write_durably),
         }
+    }
+
+    /// Copies up to `length` bytes at `offset` to another file, inside the kernel.
+    pub fn copy_to(
+        &self,
+        offset: i64,
+        target: &Descriptor,
+        target_offset: i64,
+        length: usize,
+    ) -> Result<usize, Errno> {
+        sys::fs::copy((&self.file, offset), (&target.file, target_offset), length)
+    }
+
+    /// Makes the descriptor `target` name this file.
+    ///
+    /// # Safety
+    ///
+    /// As for [`sys::fs::duplicate_onto`].
+    pub unsafe fn duplicate_onto(&self, target: RawFd) -> Result<(), Errno> {
+        // SAFETY: the caller's duty.
+        unsafe { sys::fs::duplicate_onto(&self.file, target) }
+    }
+
+    /// Sends the dirty pages to the device. Like a sync, it can be handed any earlier write's error.
+    pub fn write_back(&self) -> Result<(), Errno> {
+        self.durability.run(|| sys::fs::write_back(&self.file))
     }
 
     /// Makes the writes that have completed durable.

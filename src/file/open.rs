@@ -53,8 +53,12 @@ pub struct Opening {
     pub read: bool,
     /// Allow writes.
     pub write: bool,
+    /// Make every write go to the end, whatever its offset. Needs `write`.
+    pub append: bool,
     /// Whether to create it. Needs `write`.
     pub creation: Creation,
+    /// The permissions to create it with, before the umask. By default anyone may read and write.
+    pub mode: Option<u32>,
     /// Empty it. Needs `write`.
     pub truncate: bool,
     /// Refuse a symbolic link.
@@ -81,6 +85,7 @@ impl Opening {
             .write(self.write)
             .create(self.creation == Creation::IfMissing)
             .create_new(self.creation == Creation::New)
+            .mode(self.mode.unwrap_or(0o666))
             .custom_flags(self.flags())
             .open(&self.path)
             .map_err(|error| self.failed(error))?;
@@ -92,15 +97,26 @@ impl Opening {
         })
     }
 
-    fn flags(&self) -> i32 {
+    /// Whether the path names something other than a regular file or a block device.
+    pub fn is_special(&self) -> bool {
+        let is_special = |file_type: FileType| !file_type.is_file() && !file_type.is_block_device();
+        fs::metadata(&self.path).is_ok_and(|metadata| is_special(metadata.file_type()))
+    }
+
+    /// The flags that change what a write does.
+    pub(super) fn write_flags(&self) -> i32 {
         let sync = match self.sync {
             None => 0,
             Some(SyncScope::Data) => libc::O_DSYNC,
             Some(SyncScope::All) => libc::O_SYNC,
         };
+        if self.append { sync | libc::O_APPEND } else { sync }
+    }
+
+    fn flags(&self) -> i32 {
         // As in the JDK, deleting on close refuses a link, whose target would stay.
         let no_follow = if self.no_follow || self.delete_on_close { libc::O_NOFOLLOW } else { 0 };
-        sync | no_follow | libc::O_NOCTTY
+        self.write_flags() | no_follow | libc::O_NOCTTY
     }
 
     /// Does the steps that can be refused before those that destroy anything.
@@ -125,7 +141,7 @@ impl Opening {
             return Ok(None);
         }
         if let Some(alignment) = Alignment::of(file) {
-            match sys::fs::set_direct(file) {
+            match sys::fs::set_direct(file, true) {
                 Ok(()) => return Ok(Some(alignment)),
                 Err(Errno::EINVAL) => {}
                 Err(errno) => return Err(self.failed(errno)),

@@ -115,7 +115,7 @@ impl Pool {
     /// Holds the buffer that `address` lies in, for a request.
     #[inline]
     pub(super) fn hold(self: Arc<Pool>, address: usize) -> Result<Hold> {
-        let index = (address - self.mapping.range().start) / self.stride;
+        let index = self.index_of(address);
         let add_holder = |state| (state & ACQUIRED != 0).then_some(state + 1);
         let held = self.states[index].fetch_update(SeqCst, SeqCst, add_holder).is_ok();
         // Holding comes before this check, and closing before its scan, so one sees the other.
@@ -125,6 +125,11 @@ impl Pool {
             None => refuse!(State, "the buffer has been released to its pool; acquire another"),
             Some(hold) => Ok(hold),
         }
+    }
+
+    #[inline]
+    fn index_of(&self, address: usize) -> usize {
+        (address - self.mapping.range().start) / self.stride
     }
 
     fn let_go(&self, index: u32) -> bool {
@@ -168,6 +173,22 @@ impl Hold {
     /// Lets go, and tells whether that freed the buffer, which someone may be waiting for.
     pub fn end(mut self) -> bool {
         self.let_go()
+    }
+
+    /// Turns it into a number that is never 0, for a holder that has no room for more.
+    pub fn into_raw(mut self) -> usize {
+        self.pool.take().map_or(0, |pool| Arc::into_raw(pool) as usize)
+    }
+
+    /// Takes back the hold on the buffer that `address` lies in.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must come from [`Hold::into_raw`] for that buffer, and be taken back once.
+    pub unsafe fn from_raw(raw: usize, address: usize) -> Hold {
+        // SAFETY: the caller's duty.
+        let pool = unsafe { Arc::from_raw(raw as *const Pool) };
+        Hold { index: pool.index_of(address) as u32, pool: Some(pool) }
     }
 
     fn let_go(&mut self) -> bool {

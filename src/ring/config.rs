@@ -16,6 +16,15 @@ pub enum Backend {
     Portable,
 }
 
+/// What a ring may expect of the thread that drives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// Nothing. It may compute for long, or end and leave the ring to another.
+    Any,
+    /// It opens the ring, alone uses it, and always soon comes back to it.
+    Loop,
+}
+
 /// How to set a ring up.
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
@@ -25,6 +34,8 @@ pub struct Config {
     pub max_workers: i32,
     /// The driver to use, or `None` for the best one that works here.
     pub backend: Option<Backend>,
+    /// Who drives it.
+    pub owner: Owner,
 }
 
 impl Config {

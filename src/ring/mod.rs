@@ -16,11 +16,11 @@ mod task_queue;
 mod transfer;
 mod workers;
 
-pub use config::{Backend, Config, MAX_DEPTH, MAX_WORKERS};
+pub use config::{Backend, Config, MAX_DEPTH, MAX_WORKERS, Owner};
 pub use driver::Feature;
 pub use notifier::Notifier;
-pub use op::{Op, Opened};
+pub use op::{Blocking, Op, Opened};
 pub use owner::Ring;
 pub use remote::{Counters, Remote, Wake};
 pub use table::{Completion, MAX_REQUESTS, Ticket};
-pub use transfer::{MAX_SPANS, Transfer, TransferOptions};
+pub use transfer::{Few, MAX_SPANS, Transfer, TransferOptions};

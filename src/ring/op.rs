@@ -1,9 +1,9 @@
 //! The operations that a ring offers, and how a worker performs each.
 
-use std::fs;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::{fmt, fs};
 
 use super::Transfer;
 use crate::error::{self, refuse};
@@ -13,6 +13,15 @@ use crate::sys::{Direction, Errno};
 
 /// Where an open request leaves its file, or the error, which says more than a result can.
 pub type Opened = Mutex<Option<error::Result<File>>>;
+
+/// Blocking work that gives a count, below 2 GiB.
+pub struct Blocking(pub Box<dyn FnOnce() -> Result<usize, Errno> + Send>);
+
+impl fmt::Debug for Blocking {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Blocking")
+    }
+}
 
 /// One operation. It keeps its file open until it is dropped.
 #[derive(Debug)]
@@ -37,6 +46,8 @@ pub enum Op {
     Delete(PathBuf),
     /// Makes the names in a directory durable.
     SyncDirectory(PathBuf),
+    /// Has a worker do what no other operation does.
+    Blocking(Blocking),
 }
 
 impl Op {
@@ -91,11 +102,11 @@ impl Op {
 
     /// Does it, blocking, and gives its result.
     pub(super) fn perform(self) -> i32 {
+        let counted = |count: Result<usize, Errno>| count.map_or_else(Errno::result, |n| n as i32);
         let outcome = match self {
             Op::Nop => Ok(()),
-            Op::Transfer(transfer) => {
-                return transfer.perform().map_or_else(Errno::result, |count| count as i32);
-            }
+            Op::Transfer(transfer) => return counted(transfer.perform()),
+            Op::Blocking(Blocking(work)) => return counted(work()),
             Op::Sync(file, scope) => file.sync(scope),
             Op::Allocate(file, how, offset, length) => file.allocate(how, offset, length),
             Op::Advise(file, advice, offset, length) => file.advise(advice, offset, length),

@@ -37,7 +37,7 @@ pub(super) fn route(
     if let &[ticket] = chain
         && let Op::Transfer(read) = table.op(ticket)
         && read.direction == Direction::Read
-        && !read.options.force_async
+        && !(read.options.force_async || read.planned)
         && !driver.serves_cached_reads(&read.file, batch)
         && let Some(count) = read.perform_cached()
     {

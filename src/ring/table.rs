@@ -88,7 +88,7 @@ impl Table {
             );
         }
         let (hold, extras) = match &op {
-            Op::Transfer(transfer) => match transfer.spans() {
+            Op::Transfer(transfer) if !transfer.planned => match transfer.spans() {
                 &[span] => (self.hold(span)?, None),
                 spans => (None, Some(self.hold_each(spans)?)),
             },

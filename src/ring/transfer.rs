@@ -1,5 +1,6 @@
 //! A read or write that has passed every check.
 
+use std::ops::Deref;
 use std::slice;
 use std::sync::Arc;
 
@@ -19,10 +20,25 @@ pub struct TransferOptions {
     pub durable: bool,
 }
 
-#[derive(Debug)]
-enum Spans {
-    One(Span),
-    Many(Box<[Span]>),
+/// A list that allocates nothing for one item.
+#[derive(Clone, Debug)]
+pub enum Few<T> {
+    /// Exactly one.
+    One(T),
+    /// Any number, which stay in place when the list moves.
+    Many(Box<[T]>),
+}
+
+impl<T> Deref for Few<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match self {
+            Few::One(item) => slice::from_ref(item),
+            Few::Many(items) => items,
+        }
+    }
 }
 
 /// A checked read or write. It keeps its file open.
@@ -33,7 +49,9 @@ pub struct Transfer {
     pub(super) offset: i64,
     pub(super) length: usize,
     pub(super) options: TransferOptions,
-    spans: Spans,
+    /// Its maker holds its pooled buffers, and has looked in the page cache.
+    pub(super) planned: bool,
+    spans: Few<Span>,
 }
 
 impl Transfer {
@@ -78,19 +96,34 @@ impl Transfer {
             Direction::Write => options.durable |= file.is_synchronous(),
         }
         let spans = match spans {
-            &[span] => Spans::One(span),
-            spans => Spans::Many(spans.into()),
+            &[span] => Few::One(span),
+            spans => Few::Many(spans.into()),
         };
-        Ok(Transfer { file, direction, offset, length, options, spans })
+        Ok(Transfer { file, direction, offset, length, options, planned: false, spans })
+    }
+
+    /// A transfer that a planner has made to keep every rule that [`Transfer::new`] checks.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Transfer::new`], but the caller sees to a pool's buffers too.
+    #[inline]
+    pub unsafe fn planned(
+        file: Arc<Descriptor>,
+        direction: Direction,
+        spans: Few<Span>,
+        offset: i64,
+    ) -> Transfer {
+        let length = spans.iter().map(|span| span.length).sum();
+        let durable = direction == Direction::Write && file.is_synchronous();
+        let options = TransferOptions { durable, force_async: false };
+        Transfer { file, direction, offset, length, options, planned: true, spans }
     }
 
     /// Its memory. Unless there is exactly one span, they stay in place when the transfer moves.
     #[inline]
     pub(super) fn spans(&self) -> &[Span] {
-        match &self.spans {
-            Spans::One(span) => slice::from_ref(span),
-            Spans::Many(spans) => spans,
-        }
+        &self.spans
     }
 
     /// Does it, blocking.

@@ -8,12 +8,13 @@ use super::{Advice, Allocation, FileSystem};
 use crate::sys::Errno;
 use crate::sys::errno::retry;
 
-/// Makes `file` bypass the page cache. `EINVAL` means that its file system cannot.
-pub fn set_direct(file: &File) -> Result<(), Errno> {
+/// Sets whether `file` bypasses the page cache. `EINVAL` means that its file system cannot.
+pub fn set_direct(file: &File, direct: bool) -> Result<(), Errno> {
     // SAFETY: neither command touches memory.
     unsafe {
         let flags = retry(|| libc::fcntl(file.as_raw_fd(), libc::F_GETFL))?;
-        retry(|| libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags | libc::O_DIRECT))?;
+        let flags = if direct { flags | libc::O_DIRECT } else { flags & !libc::O_DIRECT };
+        retry(|| libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags))?;
     }
     Ok(())
 }
@@ -55,13 +56,17 @@ pub fn file_system(file: &File) -> FileSystem {
         libc::fstatfs(file.as_raw_fd(), &mut answer);
         answer.f_type as u32
     };
-    if magic == libc::TMPFS_MAGIC as u32 {
-        FileSystem::Memory
-    } else if magic == libc::OVERLAYFS_SUPER_MAGIC as u32 {
-        FileSystem::Overlay
-    } else {
-        FileSystem::Other
-    }
+    const XFS_SUPER_MAGIC: u32 = u32::from_be_bytes(*b"XFSB");
+    let known = [
+        (libc::TMPFS_MAGIC as u32, FileSystem::Memory),
+        (libc::OVERLAYFS_SUPER_MAGIC as u32, FileSystem::Overlay),
+        (libc::EXT4_SUPER_MAGIC as u32, FileSystem::Disk),
+        (libc::FUSE_SUPER_MAGIC as u32, FileSystem::Fuse),
+        (XFS_SUPER_MAGIC, FileSystem::Disk),
+        (libc::BTRFS_SUPER_MAGIC as u32, FileSystem::Disk),
+        (libc::F2FS_SUPER_MAGIC as u32, FileSystem::Disk),
+    ];
+    known.iter().find(|known| known.0 == magic).map_or(FileSystem::Other, |known| known.1)
 }
 
 /// Reserves or frees `length` bytes of `file` at `offset`.
@@ -90,4 +95,27 @@ pub fn advise(file: &File, advice: Advice, offset: i64, length: i64) -> Result<(
         0 => Ok(()),
         errno => Err(Errno(errno)),
     }
+}
+
+/// Sends the dirty pages of `file` to the device, and waits for them. That makes nothing durable.
+pub fn write_back(file: &File) -> Result<(), Errno> {
+    let flags = libc::SYNC_FILE_RANGE_WRITE | libc::SYNC_FILE_RANGE_WAIT_AFTER;
+    // SAFETY: sync_file_range touches no memory.
+    match retry(|| unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, flags) }) {
+        // A sandbox may lack the call, and nothing but pacing depends on it.
+        Ok(_) | Err(Errno::ENOSYS | Errno::EPERM) => Ok(()),
+        Err(errno) => Err(errno),
+    }
+}
+
+/// Copies up to `length` bytes between two files, each at an offset, inside the kernel.
+pub fn copy(from: (&File, i64), to: (&File, i64), length: usize) -> Result<usize, Errno> {
+    let (source, target) = (from.0.as_raw_fd(), to.0.as_raw_fd());
+    let (mut from, mut to) = (from.1, to.1);
+    // SAFETY: both offsets outlive the call. Old C libraries lack the wrapper.
+    let copied = retry(|| unsafe {
+        let call = libc::SYS_copy_file_range;
+        libc::syscall(call, source, &raw mut from, target, &raw mut to, length, 0)
+    });
+    copied.map(|count| count as usize)
 }

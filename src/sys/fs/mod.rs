@@ -1,23 +1,29 @@
 //! The calls on an open file that `std::fs` lacks.
 
 use std::fs::File;
-use std::os::fd::IntoRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
+use std::path::PathBuf;
 
 use super::Errno;
+use super::errno::retry;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-pub use system::{advise, allocate, direct_alignment, file_system, set_direct};
+pub use system::{advise, allocate, copy, direct_alignment, file_system, set_direct, write_back};
 
-/// The file systems that need reading in a way of their own.
+/// The kinds of file system that need reading or writing in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileSystem {
     /// tmpfs.
     Memory,
     /// overlayfs, which holds a container's own files.
     Overlay,
+    /// ext4, XFS, btrfs or F2FS, where a write to the page cache asks no server.
+    Disk,
+    /// FUSE, which virtiofs and the mounts of object stores are built on.
+    Fuse,
     /// Any other.
     Other,
 }
@@ -61,4 +67,26 @@ pub fn close(file: File) -> Result<(), Errno> {
         Errno::EINTR => Ok(()),
         errno => Err(errno),
     }
+}
+
+/// A path that opens the same file, even once that is renamed or deleted.
+pub fn path_of(file: &File) -> PathBuf {
+    let directory = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    format!("{directory}/{}", file.as_raw_fd()).into()
+}
+
+/// Makes the descriptor `target` a duplicate of `file`, in place of what it names.
+///
+/// # Safety
+///
+/// `target` must be open, and its owner must want this.
+pub unsafe fn duplicate_onto(file: &File, target: RawFd) -> Result<(), Errno> {
+    // SAFETY: no memory is touched, and the caller vouches for the target.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        retry(|| libc::dup3(file.as_raw_fd(), target, libc::O_CLOEXEC))?;
+        #[cfg(not(target_os = "linux"))]
+        retry(|| libc::dup2(file.as_raw_fd(), target))?;
+    }
+    Ok(())
 }

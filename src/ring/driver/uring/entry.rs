@@ -52,7 +52,7 @@ pub(super) fn for_transfer(transfer: &Transfer, registered: bool) -> Entry {
     };
     let mut flags = Flags::empty();
     flags.set(Flags::FIXED_FILE, registered);
-    flags.set(Flags::ASYNC, transfer.options.force_async);
+    flags.set(Flags::ASYNC, transfer.options.force_async || transfer.file.stalls_submit());
     entry.flags(flags)
 }
 

@@ -2,6 +2,7 @@
 
 mod entry;
 mod hot_files;
+mod set_up;
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 
 use self::hot_files::HotFiles;
+use self::set_up::{TaskWork, set_up};
 use super::{Driver, Feature};
 use crate::error::{Error, Result};
 use crate::file::Descriptor;
@@ -31,7 +33,7 @@ const FIRST_PART: usize = 4;
 
 pub(super) struct Uring {
     ring: IoUring,
-    cooperative: bool,
+    task_work: TaskWork,
     /// The cap on the kernel's workers, until the first request. It belongs to threads, not rings,
     /// so a ring that is only opened must not set it.
     unset_cap: Option<u32>,
@@ -52,25 +54,13 @@ impl Uring {
         doorbell: Arc<Doorbell>,
         remote: Arc<Remote>,
     ) -> std::result::Result<Uring, Errno> {
-        let depth = config.depth as u32;
-        let mut builder = IoUring::builder();
-        builder.dontfork();
-        // COOP_TASKRUN (5.19) lets completions wait for the owner's next system call or clock
-        // tick, in place of interrupting it. DEFER_TASKRUN can be a few percent faster, but would
-        // stall chains while the owner computes, and keep others from closing once it has ended.
-        let (ring, cooperative) =
-            match builder.clone().setup_coop_taskrun().setup_taskrun_flag().build(depth) {
-                Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
-                    (builder.build(depth)?, false)
-                }
-                built => (built?, true),
-            };
+        let (ring, task_work) = set_up(config)?;
         // This is the newest feature (5.15) that the driver cannot do without. Zeros only ask.
         ring.submitter().register_iowq_max_workers(&mut [0; 2])?;
         ring.submit()?;
         Ok(Uring {
             ring,
-            cooperative,
+            task_work,
             unset_cap: Some(config.max_workers as u32),
             hot_files: HotFiles::default(),
             direct_queued: 0,
@@ -155,7 +145,11 @@ impl Driver for Uring {
                 "5.11",
                 self.ring.params().is_feature_ext_arg(),
             ),
-            feature("completions without interrupts (COOP_TASKRUN)", "5.19", self.cooperative),
+            feature(
+                "completions without interrupts (COOP_TASKRUN)",
+                "5.19",
+                self.task_work != TaskWork::Interrupting,
+            ),
         ]
     }
 
@@ -179,10 +173,11 @@ impl Driver for Uring {
             let mut entry = match table.op(ticket) {
                 Op::Transfer(transfer) => {
                     self.direct_queued += usize::from(transfer.file.is_direct());
-                    entry::for_transfer(
-                        transfer,
-                        self.hot_files.is_registered(&transfer.file, &self.ring),
-                    )
+                    // Whoever closes a registered file takes it out, which only the owner of a
+                    // deferring ring may do.
+                    let registered = self.task_work != TaskWork::Deferred
+                        && self.hot_files.is_registered(&transfer.file, &self.ring);
+                    entry::for_transfer(transfer, registered)
                 }
                 _ => opcode::Nop::new().build(),
             };
@@ -228,16 +223,15 @@ impl Driver for Uring {
         self.submit_own(opcode::AsyncCancel::new(ticket.0).build().user_data(CANCEL), table)
     }
 
-    fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()> {
+    fn sleep(&mut self, count: usize, timeout: Option<Duration>, table: &mut Table) -> Result<()> {
         if !self.listen(table)? {
             return Ok(());
         }
-        // Asking for more than one completion would sleep through the doorbell's.
         let outcome = match timeout.map(Timespec::from) {
             Some(timeout) => {
-                self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout))
+                self.ring.submitter().submit_with_args(count, &SubmitArgs::new().timespec(&timeout))
             }
-            None => self.ring.submit_and_wait(1),
+            None => self.ring.submit_and_wait(count),
         };
         self.entered(outcome)
     }

@@ -1,0 +1,55 @@
+//! Writes the parts of a range that direct I/O cannot, through the page cache.
+
+use std::fs;
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+
+use super::turns::{Turns, Way};
+use crate::sys::{self, Errno};
+
+/// What a direct file sets up, on first need, to take writes of any alignment.
+#[derive(Debug, Default)]
+pub(super) struct Edges {
+    turns: OnceCell<Arc<Turns>>,
+    /// The same inode, opened without `O_DIRECT`. Inside is `None` if that was refused.
+    cached: OnceCell<Option<fs::File>>,
+}
+
+impl Edges {
+    pub fn turns(&self, direct: &fs::File) -> Result<&Arc<Turns>, Errno> {
+        self.turns.get_or_try_init(|| Ok(Turns::of(&direct.metadata()?)))
+    }
+
+    /// Waits for the direct writes in flight, and gives `write` a descriptor that uses the cache.
+    /// `flags` are the direct one's other flags. The caller may hold [`Turns::exclusive`] only if
+    /// they include `O_APPEND`, and then must.
+    pub fn write(
+        &self,
+        direct: &fs::File,
+        flags: i32,
+        write: impl FnOnce(&fs::File) -> Result<usize, Errno>,
+    ) -> Result<usize, Errno> {
+        let reopen = || {
+            let mut options = fs::OpenOptions::new();
+            options.write(true).custom_flags(flags).open(sys::fs::path_of(direct)).ok()
+        };
+        let turns = self.turns(direct)?;
+        if let Some(cached) = self.cached.get_or_init(reopen) {
+            let _turn = turns.take(Way::Cached);
+            return write(cached);
+        }
+        // A file that is open for writing may have a mode that forbids opening it so again. Reads
+        // that run meanwhile go through the cache too, which costs them only time.
+        let _exclusive = (flags & libc::O_APPEND == 0).then(|| turns.exclusive());
+        let _turn = turns.take(Way::Cached);
+        sys::fs::set_direct(direct, false)?;
+        let written = write(direct);
+        sys::fs::set_direct(direct, true).and(written)
+    }
+
+    pub fn close(self) -> Result<(), Errno> {
+        self.cached.into_inner().flatten().map_or(Ok(()), sys::fs::close)
+    }
+}
