@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use jni::objects::{JByteArray, JString, JThrowable};
+use jni::objects::{JByteArray, JLongArray, JString, JThrowable};
 use jni::sys::{jlongArray, jstring};
 use jni::{Env, EnvUnowned, Outcome, jni_sig, jni_str};
 
@@ -55,6 +55,10 @@ impl<'local> Call<'local> {
         }
     }
 
+    pub fn raw(&self) -> *mut jni::sys::JNIEnv {
+        self.0.as_raw()
+    }
+
     pub fn text(&mut self, string: &JString) -> Result<String> {
         self.jvm(|env| string.try_to_string(env))
     }
@@ -67,6 +71,13 @@ impl<'local> Call<'local> {
         self.jvm(|env| {
             let array = env.new_long_array(numbers.len())?;
             array.set_region(env, 0, numbers).map(|()| array.into_raw())
+        })
+    }
+
+    pub fn numbers(&mut self, array: &JLongArray) -> Result<Vec<i64>> {
+        self.jvm(|env| {
+            let mut numbers = vec![0; array.len(env)?];
+            array.get_region(env, 0, &mut numbers).map(|()| numbers)
         })
     }
 

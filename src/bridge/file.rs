@@ -7,7 +7,8 @@ use jni::objects::{JByteArray, JClass, JString};
 
 use super::call::Call;
 use crate::error::Result;
-use crate::file::{Creation, DirectIo, File, Opening, SyncScope};
+use crate::file::{Creation, Descriptor, DirectIo, File, Opening, SyncScope};
+use crate::sys::Direction;
 
 // The bits of `Bridge.OPEN_*`.
 const READ: i32 = 1;
@@ -21,6 +22,10 @@ const SYNC: i32 = 1 << 7;
 const DSYNC: i32 = 1 << 8;
 const DIRECT: i32 = 1 << 9;
 const PREFER_DIRECT: i32 = 1 << 10;
+const APPEND: i32 = 1 << 11;
+/// The bits from `MODE_SHIFT` on are the permissions of a new file.
+const HAS_MODE: i32 = 1 << 12;
+const MODE_SHIFT: i32 = 13;
 
 /// Reads the flags as `FileChannel.open` reads its options.
 pub(super) fn opening(
@@ -30,12 +35,14 @@ pub(super) fn opening(
     flags: i32,
 ) -> Result<Opening> {
     let has = |flag| flags & flag != 0;
-    let write = has(WRITE);
+    let write = has(WRITE | APPEND);
     Ok(Opening {
         path: call.path(path)?,
         name: call.text(name)?,
         read: has(READ) || !write,
         write,
+        append: has(APPEND),
+        mode: has(HAS_MODE).then_some((flags >> MODE_SHIFT) as u32),
         creation: match (write, has(CREATE_NEW), has(CREATE)) {
             (true, true, _) => Creation::New,
             (true, _, true) => Creation::IfMissing,
@@ -51,6 +58,18 @@ pub(super) fn opening(
             _ => DirectIo::Off,
         },
     })
+}
+
+/// Those of the flags that still describe an open file. `DSYNC` stands for `SYNC` too.
+pub(super) fn flags_of(file: &Descriptor) -> i32 {
+    let flags = [
+        (READ, file.allows(Direction::Read)),
+        (WRITE, file.allows(Direction::Write)),
+        (APPEND, file.appends()),
+        (DSYNC, file.is_synchronous()),
+        (DIRECT, file.is_direct()),
+    ];
+    flags.iter().filter(|flag| flag.1).map(|flag| flag.0).sum()
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

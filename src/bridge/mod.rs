@@ -8,6 +8,9 @@
 #![expect(clippy::redundant_allocation, reason = "a boxed Arc can be borrowed by its address")]
 
 mod call;
+mod channel;
+mod copier;
+mod engine;
 mod file;
 mod pool;
 mod prepare;

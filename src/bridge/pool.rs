@@ -1,5 +1,6 @@
 //! Buffer pools and the JVM's one budget.
 
+use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
 use jni::jni_mangle;
@@ -7,9 +8,13 @@ use jni::objects::JClass;
 use jni::sys::jobject;
 
 use super::call::Call;
-use crate::memory::{Budget, Locator, Pool};
+use crate::memory::{Budget, Hold, Locator, Pool};
 
 static BUDGET: OnceLock<Budget> = OnceLock::new();
+
+thread_local! {
+    static LOCATOR: RefCell<Locator> = RefCell::default();
+}
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn budget_used(call: Call, _: JClass) -> usize {
@@ -78,5 +83,18 @@ pub fn pool_free(call: Call, _: JClass, pool: Box<Arc<Pool>>) {
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn is_pooled(call: Call, _: JClass, address: usize) -> bool {
-    call.run(|_| Ok(Locator::default().pool_at(address).is_some()))
+    call.run(|_| Ok(LOCATOR.with_borrow_mut(|locator| locator.pool_at(address)).is_some()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn hold_pooled(call: Call, _: JClass, address: usize) -> usize {
+    call.run(|_| {
+        Ok(LOCATOR.with_borrow_mut(|locator| locator.hold(address))?.map_or(0, Hold::into_raw))
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn let_go_pooled(call: Call, _: JClass, hold: usize, address: usize) -> bool {
+    // SAFETY: Java passes what `hold_pooled` gave for this address, once.
+    call.run(|_| Ok(unsafe { Hold::from_raw(hold, address) }.end()))
 }

@@ -91,10 +91,7 @@ pub fn prep_vectored(
     flags: i32,
 ) -> u64 {
     prepare(call, ring, |call| {
-        let pairs = call.jvm(|env| {
-            let mut numbers = vec![0; pairs.len(env)?];
-            pairs.get_region(env, 0, &mut numbers).map(|()| numbers)
-        })?;
+        let pairs = call.numbers(&pairs)?;
         let span = |pair: &[i64]| Span { address: pair[0] as usize, length: pair[1] as usize };
         let spans: Vec<Span> = pairs.chunks_exact(2).map(span).collect();
         transfer(

@@ -2,7 +2,9 @@
 @org.jspecify.annotations.NullMarked
 module dev.ringbridge {
   requires java.management;
+  requires static jdk.jfr;
   requires static org.jspecify;
 
   exports dev.ringbridge;
+  exports dev.ringbridge.channel;
 }

@@ -1,6 +1,7 @@
 package dev.ringbridge;
 
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.PoolWaiters;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

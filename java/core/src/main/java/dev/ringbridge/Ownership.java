@@ -1,5 +1,6 @@
 package dev.ringbridge;
 
+import dev.ringbridge.internal.VirtualThreads;
 import org.jspecify.annotations.Nullable;
 
 /** Which thread may use a ring: the first that does, until the ring is closed. */
@@ -25,10 +26,10 @@ final class Ownership {
     if (owner != null) {
       throw belongsTo(owner, "use");
     }
-    if (isVirtual(current)) {
+    if (VirtualThreads.isCurrent()) {
       throw new IllegalStateException(
           "a virtual thread cannot own a ring, because the kernel fails the requests of a carrier"
-              + " thread that ends; give the ring a platform thread, or use a FileChannel");
+              + " thread that ends; give the ring a platform thread, or use RingFileChannel");
     }
     owner = current;
   }
@@ -48,13 +49,5 @@ final class Ownership {
     return new IllegalStateException(
         "the ring belongs to thread \"%s\", so thread \"%s\" cannot %s it; open a ring for each thread"
             .formatted(owner.getName(), Thread.currentThread().getName(), verb));
-  }
-
-  private static boolean isVirtual(Thread thread) {
-    try {
-      return (boolean) Thread.class.getMethod("isVirtual").invoke(thread);
-    } catch (ReflectiveOperationException beforeJdk19) {
-      return false;
-    }
   }
 }

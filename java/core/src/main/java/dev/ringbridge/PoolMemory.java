@@ -1,20 +1,14 @@
 package dev.ringbridge;
 
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.MBeans;
 import dev.ringbridge.internal.Settings;
-import java.lang.System.Logger.Level;
-import java.lang.management.ManagementFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import javax.management.JMException;
-import javax.management.MBeanServer;
-import javax.management.ObjectName;
 import org.jspecify.annotations.Nullable;
 
 /** The budget that all pools share. Native code enforces it. */
 final class PoolMemory implements PoolMemoryMXBean {
-  private static final String NAME = "dev.ringbridge:type=PoolMemory";
   private static final long MAX_PAUSE_MILLIS = 256;
 
   private static @Nullable PoolMemory instance;
@@ -24,10 +18,7 @@ final class PoolMemory implements PoolMemoryMXBean {
   static synchronized PoolMemory get() {
     if (instance == null) {
       instance = new PoolMemory();
-      if (Settings.jmx()) {
-        // Starting the MBean server takes over 100 ms, which the first read should not wait for.
-        Background.start("ringbridge-jmx", instance::register);
-      }
+      MBeans.show("PoolMemory", instance);
     }
     return instance;
   }
@@ -67,19 +58,5 @@ final class PoolMemory implements PoolMemoryMXBean {
   @Override
   public long getPoolCount() {
     return Bridge.budgetPools();
-  }
-
-  private void register() {
-    try {
-      MBeanServer server = ManagementFactory.getPlatformMBeanServer();
-      ObjectName name = new ObjectName(NAME);
-      if (server.isRegistered(name)) {
-        // Another class loader has its own copy of the library, and its own budget.
-        name = new ObjectName(NAME + ",copy=" + System.identityHashCode(this));
-      }
-      server.registerMBean(this, name);
-    } catch (JMException e) {
-      Background.log().log(Level.WARNING, "cannot show pool memory through JMX", e);
-    }
   }
 }

@@ -8,15 +8,12 @@ import dev.ringbridge.internal.Settings;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.lang.System.Logger.Level;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -53,8 +50,6 @@ public final class Ring implements Closeable {
   /** The most requests that a ring holds from prepare to reap. */
   public static final int MAX_REQUESTS = 65_536;
 
-  private static final Set<String> LOGGED_CAUSES = ConcurrentHashMap.newKeySet();
-
   // The cleaner takes the requests over once this object is unreachable. So each method that uses
   // them ends with a reachability fence.
   private final Requests requests;
@@ -80,9 +75,7 @@ public final class Ring implements Closeable {
 
     String cause = Bridge.fallbackCause(ring);
     cleanable = AbandonedRings.adoptWhenDropped(this, requests, notifierKey);
-    if (cause != null && LOGGED_CAUSES.add(cause)) {
-      Background.log().log(Level.WARNING, "using the portable driver, because " + cause);
-    }
+    Background.warnOfFallback(cause);
   }
 
   /** Opens a ring of the given {@linkplain Builder#depth depth}, with the default options. */

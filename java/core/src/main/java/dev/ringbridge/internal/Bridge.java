@@ -1,5 +1,6 @@
 package dev.ringbridge.internal;
 
+import java.io.FileDescriptor;
 import java.io.IOException;
 import java.lang.invoke.MethodHandles;
 import java.nio.ByteBuffer;
@@ -9,12 +10,13 @@ import org.jspecify.annotations.Nullable;
  * Every native method. Each is implemented under {@code src/bridge}, where its name is in snake
  * case.
  *
- * <p>Rings, remotes, files and pools are handles, which native code trusts. Callers keep these
- * rules:
+ * <p>Rings, remotes, files, channels, engines and pools are handles, which native code trusts.
+ * Callers keep these rules:
  *
  * <ul>
  *   <li>A handle is freed once, and not during a call that uses it.
- *   <li>One thread at a time uses a ring. Any thread may use the other handles.
+ *   <li>One thread at a time uses a ring, and only its opener an engine. Any thread may use the
+ *       other handles.
  *   <li>Memory given to a request stays valid until that request is reaped.
  * </ul>
  *
@@ -36,6 +38,28 @@ public final class Bridge {
   public static final int OPEN_DSYNC = 1 << 8;
   public static final int OPEN_DIRECT = 1 << 9;
   public static final int OPEN_PREFER_DIRECT = 1 << 10;
+  public static final int OPEN_APPEND = 1 << 11;
+
+  /** The bits from {@link #OPEN_MODE_SHIFT} on are the permissions of a new file. */
+  public static final int OPEN_HAS_MODE = 1 << 12;
+
+  public static final int OPEN_MODE_SHIFT = 13;
+
+  public static final int WORK_READ = 0;
+  public static final int WORK_WRITE = 1;
+  public static final int WORK_SYNC_DATA = 2;
+  public static final int WORK_SYNC_ALL = 3;
+
+  public static final int MEMORY_NATIVE = 0;
+  public static final int MEMORY_MAPPED = 1;
+  public static final int MEMORY_ARRAY = 2;
+
+  public static final int PATIENCE_NONE = 0;
+  public static final int PATIENCE_BRIEF = 1;
+  public static final int PATIENCE_FULL = 2;
+
+  /** An attempt left its work to an engine. */
+  public static final long FOR_ENGINE = Long.MIN_VALUE;
 
   public static final int REQUEST_ASYNC = 1;
   public static final int REQUEST_DSYNC = 1 << 1;
@@ -188,6 +212,87 @@ public final class Bridge {
 
   public static native void fileFree(long file);
 
+  // Channels. A result is a count, or minus an error number.
+  //
+  // One buffer is described by a MEMORY_*, an address or index, and a length. Several are described
+  // by a list of those three numbers for each. A byte[], or an array of them, holds heap buffers.
+
+  /** Returns 0 for what is neither a regular file nor a block device. */
+  public static native long channelOpen(byte[] path, String name, int flags, boolean background)
+      throws IOException;
+
+  public static native long channelShare(long file, boolean background);
+
+  /** Returns which of {@code OPEN_READ, WRITE, APPEND, DSYNC} and {@code DIRECT} apply. */
+  public static native long channelFlags(long channel);
+
+  /** Whether the kernel may copy to and from it by itself. */
+  public static native boolean channelIsPlain(long channel);
+
+  public static native long channelLane(long channel, int work);
+
+  /** Reads or writes on this thread, or returns {@link #FOR_ENGINE}. */
+  public static native long channelAttempt(
+      long channel,
+      boolean write,
+      int patience,
+      long offset,
+      long memory,
+      long start,
+      long length,
+      long @Nullable [] list,
+      @Nullable Object arrays);
+
+  public static native long channelSync(long channel, boolean dataOnly);
+
+  public static native long channelSize(long channel) throws IOException;
+
+  public static native void channelTruncate(long channel, long size) throws IOException;
+
+  public static native long channelCopy(
+      long source, long offset, long target, long targetOffset, long length);
+
+  /** Makes an open descriptor of the JDK's name the channel's file instead. */
+  public static native void channelDuplicateOnto(long channel, FileDescriptor target)
+      throws IOException;
+
+  /** Frees the handle, even if it throws. */
+  public static native void channelClose(long channel) throws IOException;
+
+  // Engines, which are never freed
+
+  public static native long engineOpen(int backend) throws IOException;
+
+  public static native boolean engineIsPortable(long engine);
+
+  public static native @Nullable String engineFallbackCause(long engine);
+
+  public static native long engineRemote(long engine);
+
+  /** Returns the most tasks that each lane may have. Ids must stay below their sum. */
+  public static native long[] engineWidths(long engine);
+
+  /** Starts a task, whose memory must stay valid until {@link #engineTurn} reports its end. */
+  public static native void engineStart(
+      long engine,
+      int id,
+      long channel,
+      int work,
+      long offset,
+      long memory,
+      long start,
+      long length,
+      long @Nullable [] list);
+
+  public static native void engineCancel(long engine, int id) throws IOException;
+
+  /**
+   * Moves every task on, and returns how many have ended. For each it stores two longs, the id and
+   * the result, at the address {@code events}. Only if {@code patient} may it sleep for long.
+   */
+  public static native long engineTurn(
+      long engine, boolean patient, @Nullable Object[] arraysById, long events) throws IOException;
+
   // Pools
 
   public static native long budgetUsed();
@@ -214,6 +319,12 @@ public final class Bridge {
   public static native void poolFree(long pool);
 
   public static native boolean isPooled(long address);
+
+  /** Keeps the pooled buffer at an address from being handed out. Returns 0 if there is none. */
+  public static native long holdPooled(long address);
+
+  /** Ends a hold, once. Returns whether that freed the buffer. */
+  public static native boolean letGoPooled(long hold, long address);
 
   // The system
 

@@ -2,15 +2,19 @@ package dev.ringbridge.internal;
 
 import static java.lang.invoke.MethodType.methodType;
 
+import java.io.FileDescriptor;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.lang.reflect.Method;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.nio.MappedByteBuffer;
+import java.nio.channels.FileChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the JDK knows about direct memory and has no public way to tell.
+ * What the JDK knows about its buffers and has no public way to tell.
  *
  * <p>JNI reaches private members without any flag, but at 30 to 400 ns a time. So JNI only finds
  * them, once, as method handles that the compiler inlines. Each is probed, and each has a slower
@@ -29,6 +33,15 @@ public final class JdkMemory {
       probe(Member.ACQUIRE, methodType(void.class, Object.class));
   private static final @Nullable MethodHandle RELEASE =
       probe(Member.RELEASE, methodType(void.class, Object.class));
+
+  private static final @Nullable MethodHandle OWNER =
+      probe(Member.OWNER, methodType(Thread.class, ByteBuffer.class));
+  private static final @Nullable MethodHandle MAPPED_FILE =
+      probe(Member.MAPPED_FILE, methodType(Object.class, ByteBuffer.class));
+  private static final @Nullable MethodHandle ARRAY =
+      probe(Member.ARRAY, methodType(byte[].class, ByteBuffer.class));
+  private static final @Nullable MethodHandle ARRAY_OFFSET =
+      probe(Member.ARRAY_OFFSET, methodType(int.class, ByteBuffer.class));
 
   private JdkMemory() {}
 
@@ -80,6 +93,54 @@ public final class JdkMemory {
     }
   }
 
+  /** Whether a buffer that {@link #mayBelongToArena} is known to be one thread's alone. */
+  public static boolean isConfined(ByteBuffer buffer) {
+    try {
+      return SEGMENT != null && OWNER != null && (Thread) OWNER.invokeExact(buffer) != null;
+    } catch (Throwable t) {
+      throw unchecked(t);
+    }
+  }
+
+  /** Whether a direct buffer could be a mapping of a file, so that touching it could fault. */
+  public static boolean mayMapFile(ByteBuffer buffer) {
+    try {
+      return MAPPED_FILE == null || (Object) MAPPED_FILE.invokeExact(buffer) != null;
+    } catch (Throwable t) {
+      throw unchecked(t);
+    }
+  }
+
+  /** A heap buffer's array, even if it is read-only. Null if that cannot be had. */
+  public static byte @Nullable [] array(ByteBuffer buffer) {
+    try {
+      return ARRAY == null || ARRAY_OFFSET == null ? null : (byte[]) ARRAY.invokeExact(buffer);
+    } catch (Throwable t) {
+      throw unchecked(t);
+    }
+  }
+
+  /** Where a buffer starts in the {@link #array} that it gave. */
+  public static int arrayOffset(ByteBuffer buffer) {
+    try {
+      return ARRAY_OFFSET == null ? buffer.arrayOffset() : (int) ARRAY_OFFSET.invokeExact(buffer);
+    } catch (Throwable t) {
+      throw unchecked(t);
+    }
+  }
+
+  /** Keeps an interrupt from closing one of the JDK's file channels, if the JDK can do that. */
+  public static void ignoreInterrupts(FileChannel channel) {
+    MethodHandle set = probe(Member.SET_UNINTERRUPTIBLE, methodType(void.class, FileChannel.class));
+    try {
+      if (set != null) {
+        set.invokeExact(channel);
+      }
+    } catch (Throwable t) {
+      throw unchecked(t);
+    }
+  }
+
   /** The value of {@code -XX:MaxDirectMemorySize}, which takes 20 ms to get through JMX. */
   public static long maxDirectMemory() {
     MethodHandle limit = probe(Member.MAX_DIRECT_MEMORY, methodType(long.class));
@@ -96,6 +157,11 @@ public final class JdkMemory {
     SESSION,
     ACQUIRE,
     RELEASE,
+    OWNER,
+    MAPPED_FILE,
+    ARRAY,
+    ARRAY_OFFSET,
+    SET_UNINTERRUPTIBLE,
     MAX_DIRECT_MEMORY
   }
 
@@ -115,6 +181,21 @@ public final class JdkMemory {
       case SESSION -> lookup.findVirtual(Buffer.class, "session", methodType(sessionClass()));
       case ACQUIRE -> lookup.findVirtual(sessionClass(), "acquire0", methodType(void.class));
       case RELEASE -> lookup.findVirtual(sessionClass(), "release0", methodType(void.class));
+      case OWNER -> {
+        String getter = Runtime.version().feature() < 19 ? "scope" : "session";
+        Method session = Buffer.class.getDeclaredMethod(getter);
+        yield MethodHandles.filterReturnValue(
+            lookup.unreflect(session),
+            lookup.findVirtual(session.getReturnType(), "ownerThread", methodType(Thread.class)));
+      }
+      case MAPPED_FILE -> lookup.findGetter(MappedByteBuffer.class, "fd", FileDescriptor.class);
+      case ARRAY -> lookup.findGetter(ByteBuffer.class, "hb", byte[].class);
+      case ARRAY_OFFSET -> lookup.findGetter(ByteBuffer.class, "offset", int.class);
+      case SET_UNINTERRUPTIBLE ->
+          lookup.findVirtual(
+              Class.forName("sun.nio.ch.FileChannelImpl"),
+              "setUninterruptible",
+              methodType(void.class));
       case MAX_DIRECT_MEMORY ->
           lookup.findStatic(
               Class.forName("jdk.internal.misc.VM"), "maxDirectMemory", methodType(long.class));
@@ -133,7 +214,8 @@ public final class JdkMemory {
     }
   }
 
-  private static RuntimeException unchecked(Throwable t) {
+  /** For what a method handle throws. */
+  public static RuntimeException unchecked(Throwable t) {
     if (t instanceof Error error) {
       throw error;
     }

@@ -13,13 +13,18 @@ public final class NativePaths {
 
   private NativePaths() {}
 
-  /** The absolute path, exact even where its name is not text in any encoding. */
-  public static byte[] bytes(Path path) {
+  /** Refuses a path of any provider but the default. */
+  public static void checkLocal(Path path) {
     if (!path.getFileSystem().equals(FileSystems.getDefault())) {
       throw new ProviderMismatchException(
           "%s belongs to a \"%s\" file system, which the kernel cannot open; copy it to a local file"
               .formatted(path, path.getFileSystem().provider().getScheme()));
     }
+  }
+
+  /** The absolute path, exact even where its name is not text in any encoding. */
+  public static byte[] bytes(Path path) {
+    checkLocal(path);
     Path absolute = path.toAbsolutePath();
     if (absolute.getNameCount() == 0) {
       return new byte[] {'/'};

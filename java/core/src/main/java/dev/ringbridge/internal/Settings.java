@@ -6,6 +6,8 @@ import java.util.regex.Pattern;
 
 /** The system properties that tune the library. */
 public final class Settings {
+  private static final int MAX_ENGINE_THREADS = 64;
+
   private Settings() {}
 
   /** The {@code Bridge.BACKEND_*} that {@code ringbridge.backend} names. */
@@ -35,6 +37,23 @@ public final class Settings {
     }
     int shift = size.group(2).isEmpty() ? 0 : 10 * ("kmgt".indexOf(size.group(2)) + 1);
     return Math.min(Long.parseLong(size.group(1)), Long.MAX_VALUE >> shift) << shift;
+  }
+
+  /**
+   * The number that {@code ringbridge.engineThreads} gives, or one for every 8 processors up to 4.
+   */
+  public static int engineThreads() {
+    String value = System.getProperty("ringbridge.engineThreads");
+    if (value == null) {
+      return Math.min(4, (Runtime.getRuntime().availableProcessors() + 7) / 8);
+    }
+    int threads = value.matches("\\d{1,3}") ? Integer.parseInt(value) : 0;
+    if (threads < 1 || threads > MAX_ENGINE_THREADS) {
+      throw new IllegalArgumentException(
+          "ringbridge.engineThreads is \"%s\"; use a number from 1 to %d"
+              .formatted(value, MAX_ENGINE_THREADS));
+    }
+    return threads;
   }
 
   /** Whether {@code ringbridge.jmx} allows MBeans. */

@@ -1,4 +1,4 @@
-package dev.ringbridge;
+package dev.ringbridge.internal;
 
 import java.nio.ByteBuffer;
 import java.util.Set;
@@ -9,7 +9,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The threads that wait for one pool. They park in Java, so virtual ones hold no carrier. */
-final class PoolWaiters {
+public final class PoolWaiters {
   private static final Set<PoolWaiters> WAITED_FOR = ConcurrentHashMap.newKeySet();
 
   private final ReentrantLock lock = new ReentrantLock();
@@ -20,13 +20,13 @@ final class PoolWaiters {
 
   private int count;
 
-  /** For a ring that has freed a buffer, and does not know whose. */
-  static void wakeEveryPool() {
+  /** For whoever has freed a buffer, and does not know whose. */
+  public static void wakeEveryPool() {
     WAITED_FOR.forEach(PoolWaiters::wakeOne);
   }
 
   /** Repeats {@code attempt} whenever a buffer may be free. Returns null once the time is up. */
-  @Nullable ByteBuffer await(Supplier<@Nullable ByteBuffer> attempt, long nanos)
+  public @Nullable ByteBuffer await(Supplier<@Nullable ByteBuffer> attempt, long nanos)
       throws InterruptedException {
     lock.lockInterruptibly();
     try {
@@ -50,7 +50,7 @@ final class PoolWaiters {
     }
   }
 
-  void wakeOne() {
+  public void wakeOne() {
     if (any) {
       lock.lock();
       try {

@@ -1,0 +1,91 @@
+package dev.ringbridge.channel;
+
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The result of a {@link RingAsyncChannel}'s call, which also tells when its buffer is free.
+ *
+ * <p>Cancelling it, or completing it in any other way, such as by {@link #orTimeout}, takes effect
+ * at once and stops the request if that can still be done. But the kernel may go on using the
+ * buffer until {@link #released}. A write that was stopped may have been made in whole or in part.
+ *
+ * <p>Dependent actions run on the channel's threads, or on the caller's if the future is done by
+ * the time they are added. They may block. Cancelling a dependent stage does not cancel this one.
+ */
+public final class IoFuture<T extends @Nullable Object> extends CompletableFuture<T> {
+  private final CompletableFuture<@Nullable Void> released = new CompletableFuture<>();
+  private volatile ChannelFile.@Nullable Pending pending;
+  private volatile boolean stopped;
+
+  IoFuture() {}
+
+  /**
+   * Returns a future that completes, always normally, once nothing will touch the call's buffer
+   * again. Unless this future is completed from outside, that is before this one is done.
+   */
+  public CompletableFuture<@Nullable Void> released() {
+    return released.copy();
+  }
+
+  @Override
+  public boolean cancel(boolean mayInterruptIfRunning) {
+    stop();
+    return super.cancel(mayInterruptIfRunning);
+  }
+
+  @Override
+  public boolean complete(T value) {
+    stop();
+    return super.complete(value);
+  }
+
+  @Override
+  public boolean completeExceptionally(Throwable failure) {
+    Objects.requireNonNull(failure);
+    stop();
+    return super.completeExceptionally(failure);
+  }
+
+  /** Notes the request behind it, before the user has seen it. */
+  IoFuture<T> backedBy(ChannelFile.@Nullable Pending request) {
+    pending = request;
+    if (released.isDone()) {
+      pending = null;
+    }
+    return this;
+  }
+
+  /** Takes the request's end. */
+  void settle(@Nullable T value, @Nullable Throwable failure) {
+    settle(value, failure, unwanted -> {});
+  }
+
+  /** Takes the request's end. A value that the user is not given goes to {@code discard}. */
+  void settle(@Nullable T value, @Nullable Throwable failure, Consumer<T> discard) {
+    pending = null;
+    boolean wanted = failure == null && !stopped;
+    if (!wanted && value != null) {
+      discard.accept(value);
+    }
+    released.complete(null);
+    if (wanted && !super.complete(value) && value != null) {
+      discard.accept(value);
+    } else if (failure != null && !stopped) {
+      super.completeExceptionally(failure);
+    }
+  }
+
+  /**
+   * The caller is about to complete it, and what the stopped request reports must not come first.
+   */
+  private void stop() {
+    stopped = true;
+    ChannelFile.Pending request = pending;
+    if (request != null) {
+      request.cancel();
+    }
+  }
+}

@@ -1,0 +1,171 @@
+package dev.ringbridge.channel;
+
+import dev.ringbridge.internal.Background;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.AsynchronousCloseException;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * A channel's file on the JDK's own channel. It serves where there is no native library, and for
+ * directories, pipes and character devices.
+ */
+final class JdkFile extends ChannelFile {
+  private static final int MAX_THREADS = 64;
+
+  /** Runs asynchronous reads and writes. Syncs go to the dispatcher, so they take none of these. */
+  private static final ThreadPoolExecutor TRANSFERS =
+      new ThreadPoolExecutor(
+          MAX_THREADS,
+          MAX_THREADS,
+          30,
+          TimeUnit.SECONDS,
+          new LinkedBlockingQueue<>(),
+          task -> Background.daemon("ringbridge-jdk", task));
+
+  static {
+    TRANSFERS.allowCoreThreadTimeOut(true);
+  }
+
+  private final FileChannel channel;
+
+  JdkFile(FileChannel channel, Path path, boolean readable, boolean writable) {
+    super(path, readable, writable);
+    this.channel = channel;
+  }
+
+  @Override
+  boolean isDirect() {
+    return false;
+  }
+
+  @Override
+  boolean isPlain() {
+    return true;
+  }
+
+  @Override
+  int transfer(boolean write, ByteBuffer buffer, long offset) throws IOException {
+    return withJdk(jdk -> move(write, buffer, offset));
+  }
+
+  private int move(boolean write, ByteBuffer buffer, long offset) throws IOException {
+    if (offset == AT_POSITION) {
+      return write ? channel.write(buffer) : channel.read(buffer);
+    }
+    return write ? channel.write(buffer, offset) : channel.read(buffer, offset);
+  }
+
+  @Override
+  long transfer(boolean write, ByteBuffer[] buffers, int first, int count) throws IOException {
+    return withJdk(
+        jdk -> write ? jdk.write(buffers, first, count) : jdk.read(buffers, first, count));
+  }
+
+  @Override
+  int attempt(boolean write, ByteBuffer buffer, long offset) {
+    return LATER;
+  }
+
+  @Override
+  Pending start(boolean write, ByteBuffer buffer, long offset, Outcome<Integer> outcome) {
+    ByteBuffer view = buffer.duplicate();
+    Task task =
+        new Task(() -> move(write, view, offset), () -> buffer.position(view.position()), outcome);
+    TRANSFERS.execute(task);
+    return task;
+  }
+
+  @Override
+  void force(boolean metaData) throws IOException {
+    withJdk(jdk -> sync(metaData));
+  }
+
+  @Override
+  Pending startForce(boolean metaData, Outcome<Integer> outcome) {
+    Task task = new Task(() -> sync(metaData), () -> {}, outcome);
+    Dispatcher.execute(task);
+    return task;
+  }
+
+  private int sync(boolean metaData) throws IOException {
+    channel.force(metaData);
+    return 0;
+  }
+
+  @Override
+  long position() throws IOException {
+    return withJdk(FileChannel::position);
+  }
+
+  @Override
+  void position(long position) throws IOException {
+    withJdk(jdk -> jdk.position(position));
+  }
+
+  @Override
+  long size() throws IOException {
+    return withJdk(FileChannel::size);
+  }
+
+  @Override
+  void truncate(long size) throws IOException {
+    withJdk(jdk -> jdk.truncate(size));
+  }
+
+  @Override
+  FileChannel jdk() {
+    return channel;
+  }
+
+  @Override
+  boolean needsHelper() {
+    return closedByInterrupt == null;
+  }
+
+  @Override
+  public void close() throws IOException {
+    channel.close();
+  }
+
+  private static final class Task implements Runnable, Pending {
+    private final Call<Integer> call;
+    private final Runnable advance;
+    private final Outcome<Integer> outcome;
+    private volatile boolean cancelled;
+
+    Task(Call<Integer> call, Runnable advance, Outcome<Integer> outcome) {
+      this.call = call;
+      this.advance = advance;
+      this.outcome = outcome;
+    }
+
+    @Override
+    public synchronized void cancel() {
+      cancelled = true;
+    }
+
+    @Override
+    public void run() {
+      try {
+        int count = cancelled ? 0 : call.call();
+        synchronized (this) {
+          if (!cancelled) {
+            advance.run();
+          }
+        }
+        outcome.end(count, null);
+      } catch (ClosedChannelException closedSinceTheCall) {
+        outcome.end(null, new AsynchronousCloseException());
+      } catch (IOException | RuntimeException | Error e) {
+        outcome.end(null, e);
+      }
+      Dispatcher.wake();
+    }
+  }
+}
