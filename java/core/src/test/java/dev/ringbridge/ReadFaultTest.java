@@ -70,9 +70,10 @@ class ReadFaultTest extends RingFixture {
     }
   }
 
-  @Test
-  void aHangingReadHoldsUpNeitherSubmitNorOtherRequests() throws Exception {
-    try (RingFile hangs = hanging()) {
+  @ParameterizedTest
+  @ValueSource(strings = {"hangs", "holds"})
+  void aHangingReadHoldsUpNeitherSubmitNorOtherRequests(String name) throws Exception {
+    try (RingFile hangs = RingFile.open(faulty.resolve(name))) {
       ring.prepRead(hangs, pool.acquire(), 0, 1);
       ring.prepRead(directFile, pool.acquire(), 0, 2);
       ring.prepFsync(file, 3);

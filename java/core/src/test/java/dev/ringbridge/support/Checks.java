@@ -1,9 +1,12 @@
 package dev.ringbridge.support;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Assumptions;
@@ -18,6 +21,13 @@ public final class Checks {
     T thrown = assertThrows(type, call);
     assertContains(thrown.getMessage(), parts);
     return thrown;
+  }
+
+  /** Asserts that a future fails with exactly this type of exception. */
+  public static <T extends Throwable> T failsWith(Class<T> type, Future<?> future) {
+    Throwable cause = assertThrows(ExecutionException.class, future::get).getCause();
+    assertEquals(type, cause.getClass(), cause::toString);
+    return type.cast(cause);
   }
 
   public static void assertContains(String text, String... parts) {

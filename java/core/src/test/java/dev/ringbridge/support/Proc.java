@@ -77,11 +77,41 @@ public final class Proc {
 
   /** An attribute of the pools' MBean. */
   public static long poolMemory(String attribute) throws Exception {
-    ObjectName name = new ObjectName("dev.ringbridge:type=PoolMemory");
-    var server = ManagementFactory.getPlatformMBeanServer();
     BufferPool.create(1, 1).close();
+    return (Long) attribute("PoolMemory", attribute);
+  }
+
+  /** A number of the engine's MBean, once that has appeared. */
+  public static long engine(String attribute) throws Exception {
+    return ((Number) attribute("Engine", attribute)).longValue();
+  }
+
+  public static Object attribute(String type, String attribute) throws Exception {
+    ObjectName name = new ObjectName("dev.ringbridge:type=" + type);
+    var server = ManagementFactory.getPlatformMBeanServer();
     Checks.eventually("the MBean appears", () -> server.isRegistered(name));
-    return (Long) server.getAttribute(name, attribute);
+    return server.getAttribute(name, attribute);
+  }
+
+  /** The bytes of anonymous memory that are resident. */
+  public static long residentBytes() throws IOException {
+    return 1024 * sumOf("RssAnon", Files.readString(Path.of("/proc/self/status")));
+  }
+
+  /** How often the library's threads have left a processor. */
+  public static long libraryWakeUps() throws IOException {
+    return each("task", entry -> Files.readString(entry.resolve("status"))).values().stream()
+        .filter(status -> status.startsWith("Name:\tringbridge"))
+        .mapToLong(status -> sumOf("voluntary_ctxt_switches", status))
+        .sum();
+  }
+
+  private static long sumOf(String field, String status) {
+    return Pattern.compile(field + ":\\s*(\\d+)")
+        .matcher(status)
+        .results()
+        .mapToLong(found -> Long.parseLong(found.group(1)))
+        .sum();
   }
 
   private interface Reader {

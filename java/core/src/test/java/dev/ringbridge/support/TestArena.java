@@ -3,6 +3,7 @@ package dev.ringbridge.support;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 
 /** An Arena, or JDK 17's forerunner of one, by reflection, since the tests compile for 17. */
 public final class TestArena implements AutoCloseable {
@@ -36,6 +37,20 @@ public final class TestArena implements AutoCloseable {
             ? call(TYPE, "allocate", arena, size, 4096L)
             : call("MemorySegment", "allocateNative", null, size, 4096L, arena);
     return (ByteBuffer) call("MemorySegment", "asByteBuffer", segment);
+  }
+
+  /** Maps through the method of JDK 22. */
+  public ByteBuffer map(FileChannel channel, FileChannel.MapMode mode, long offset, long size)
+      throws ReflectiveOperationException {
+    Method map =
+        FileChannel.class.getMethod(
+            "map",
+            FileChannel.MapMode.class,
+            long.class,
+            long.class,
+            Class.forName(PACKAGE + TYPE));
+    return (ByteBuffer)
+        call("MemorySegment", "asByteBuffer", map.invoke(channel, mode, offset, size, arena));
   }
 
   @Override

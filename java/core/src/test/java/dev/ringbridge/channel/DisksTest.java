@@ -1,0 +1,87 @@
+package dev.ringbridge.channel;
+
+import static dev.ringbridge.RingOption.DIRECT;
+import static dev.ringbridge.RingOption.PREFER_DIRECT;
+import static dev.ringbridge.support.Checks.afterCollections;
+import static dev.ringbridge.support.Checks.assertContains;
+import static dev.ringbridge.support.Checks.failsWith;
+import static dev.ringbridge.support.Checks.refused;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.ringbridge.support.Data;
+import dev.ringbridge.support.Mounts;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Channels on other file systems, and on disks that fill up or fail. */
+class DisksTest {
+  @RegisterExtension final Mounts mounts = new Mounts();
+
+  @ParameterizedTest
+  @CsvSource({"ext4, 4096", "xfs, 512", "btrfs, 4096", "overlay, 0", "tmpfs, 0"})
+  void bothChannelsAgreeWithTheJdks(String type, int sectorBytes) throws Exception {
+    Path at =
+        switch (type) {
+          case "overlay" -> mounts.overlay();
+          case "tmpfs" -> mounts.mount("tmpfs", "size=64m", "tmpfs");
+          default -> mounts.disk(type, 320, sectorBytes);
+        };
+    new Oracle(at, PREFER_DIRECT).compareBlocking(3);
+    new Oracle(at, PREFER_DIRECT).compareAsynchronous(2);
+    new Oracle(at).compareAsynchronous(2);
+    afterCollections(
+        "the mappings go",
+        () -> !Files.readString(Path.of("/proc/self/maps")).contains(at.toString()));
+  }
+
+  @Test
+  void aBlockDeviceTakesAnyOffset() throws Exception {
+    Path device = mounts.loopDevice(mounts.directory(), 1, 4096);
+    try (FileChannel channel = RingFileChannel.open(device, READ, WRITE, DIRECT)) {
+      assertEquals(1 << 20, channel.size());
+      assertEquals(20_000, channel.write(ByteBuffer.wrap(Data.bytes(20_000)), 777));
+      ByteBuffer back = ByteBuffer.allocate(20_000);
+      channel.read(back, 777);
+      assertArrayEquals(Data.bytes(20_000), back.array());
+    }
+  }
+
+  @Test
+  void aFullDiskGivesAShortCountAndThenItsError() throws Exception {
+    Path path = mounts.mount("tmpfs", "size=100k", "tmpfs").resolve("file");
+    try (FileChannel blocking = RingFileChannel.open(path, CREATE, WRITE);
+        RingAsyncChannel asynchronous = RingAsyncChannel.open(path, WRITE)) {
+      ByteBuffer bytes = ByteBuffer.allocate(1 << 20);
+      assertEquals(100 << 10, blocking.write(bytes));
+      refused(IOException.class, () -> blocking.write(bytes), "ENOSPC");
+      assertEquals(100 << 10, bytes.position());
+      assertEquals(100 << 10, blocking.position());
+      assertContains(
+          failsWith(IOException.class, asynchronous.write(bytes, 100 << 10)).getMessage(),
+          "ENOSPC");
+    }
+  }
+
+  @Test
+  void afterAFailedForceEveryWriteAndForceFails() throws Exception {
+    Path device = mounts.loopDevice(mounts.mount("tmpfs", "size=1m", "tmpfs"), 16, 512);
+    try (RingAsyncChannel channel = RingAsyncChannel.open(device, WRITE)) {
+      channel.write(ByteBuffer.wrap(Data.bytes(4 << 20)), 0).get();
+      failsWith(IOException.class, channel.forceAsync(false));
+      assertThrows(IOException.class, () -> channel.force(false));
+      failsWith(IOException.class, channel.write(ByteBuffer.allocate(1), 0));
+    }
+  }
+}
