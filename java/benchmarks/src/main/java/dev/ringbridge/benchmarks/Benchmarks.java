@@ -10,8 +10,8 @@ public final class Benchmarks {
   private Benchmarks() {}
 
   public static void main(String[] args) throws Exception {
-    if (!List.of("all", "ring").contains(args[0])) {
-      System.err.println("there is no suite \"" + args[0] + "\"; there is: ring");
+    if (!List.of("all", "ring", "channels").contains(args[0])) {
+      System.err.println("there is no suite \"" + args[0] + "\"; there are: ring, channels");
       System.exit(2);
     }
     Path directory = Files.createDirectories(Path.of(args[2]));
@@ -23,9 +23,15 @@ public final class Benchmarks {
         Files.getFileStore(directory).type());
     Harness harness = new Harness(Pattern.compile(args[1], Pattern.CASE_INSENSITIVE));
     try (DataFiles files = new DataFiles(directory)) {
-      new RingSuite(harness, files).run();
-      new LogSuite(harness, directory).run();
-      new MemorySuite(harness, files).run();
+      if (!args[0].equals("channels")) {
+        new RingSuite(harness, files).run();
+        new LogSuite(harness, directory).run();
+        new MemorySuite(harness, files).run();
+      }
+      if (!args[0].equals("ring")) {
+        new ChannelSuite(harness, files).run();
+        new BackgroundSuite(harness, files).run();
+      }
     }
     harness.summarize();
   }

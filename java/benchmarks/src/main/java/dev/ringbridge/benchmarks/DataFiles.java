@@ -4,13 +4,16 @@ import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.TRUNCATE_EXISTING;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.ringbridge.Advice;
 import dev.ringbridge.BufferPool;
+import dev.ringbridge.Errno;
 import dev.ringbridge.Ring;
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.MappedByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -61,6 +64,23 @@ final class DataFiles implements Closeable {
   static boolean isCached(Path path) throws IOException {
     try (FileChannel channel = FileChannel.open(path)) {
       return channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size()).isLoaded();
+    }
+  }
+
+  /** Drops the file from the cache, and checks a sample of its pages with {@code mincore}. */
+  static void evict(Path path) throws IOException {
+    try (RingFile file = RingFile.open(path);
+        Ring ring = Ring.open(2);
+        FileChannel channel = FileChannel.open(path)) {
+      ring.prepFadvise(file, Advice.DONT_NEED, 0, 0, 0);
+      ring.submitAndWait(1);
+      ring.drain((unused, result) -> Errno.check(result));
+      MappedByteBuffer start = channel.map(FileChannel.MapMode.READ_ONLY, 0, CHUNK_BYTES);
+      for (int page = 0; page < CHUNK_BYTES; page += 4096) {
+        if (start.slice(page, 4096).isLoaded()) {
+          throw new IOException(path + " does not leave the page cache");
+        }
+      }
     }
   }
 

@@ -3,7 +3,9 @@ package dev.ringbridge.benchmarks;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The device's limit, as fio finds it. No one set of options is its best for every load. */
 final class Fio {
@@ -14,14 +16,26 @@ final class Fio {
   private static final int USER_CPU_PERCENT = 87;
   private static final int SYSTEM_CPU_PERCENT = 88;
 
+  /** More than a device queues. */
+  private static final int MAX_DEPTH = 256;
+
   private Fio() {}
 
-  static List<Contender> contenders(Load load) {
+  /** Races fio beside the others, and returns its best. */
+  static Contender race(Harness harness, Load load, List<Contender> others) throws Exception {
+    List<Contender> fios = contenders(load);
+    harness.race(
+        13, Duration.ofMillis(400), Stream.concat(others.stream(), fios.stream()).toList());
+    return Contender.fastest(fios.stream());
+  }
+
+  private static List<Contender> contenders(Load load) {
+    int depth = Math.min(load.depth, MAX_DEPTH);
     String batches =
         " --iodepth_batch_submit="
-            + Math.max(1, load.depth / 8)
+            + Math.max(1, depth / 8)
             + " --iodepth_batch_complete_max="
-            + load.depth;
+            + depth;
     String registered = "--ioengine=io_uring --fixedbufs --registerfiles";
     return List.of(
         contender("fio, io_uring", load, registered),
@@ -40,7 +54,7 @@ final class Fio {
             .formatted(
                 load.isWrite() ? "randwrite" : "randread",
                 load.size,
-                load.depth,
+                Math.min(load.depth, MAX_DEPTH),
                 nanos / 1_000_000,
                 load.path.getFileName(),
                 options);

@@ -65,8 +65,10 @@ final class Harness {
     if (ratio >= multiple || multiple * peer.rate() <= limit.rate()) {
       atLeast(what, ratio, multiple);
     } else {
-      verdict(
-          what, ratio, multiple + " is past the device, so 0.95 x fio", ours.times(limit) >= 0.95);
+      double ofLimit = ours.times(limit);
+      String target =
+          "%s is past the limit, so 0.95 x %s (%.2f)".formatted(multiple, limit.name, ofLimit);
+      verdict(what, ratio, target, ofLimit >= 0.95);
     }
   }
 

@@ -17,7 +17,10 @@ final class Load implements AutoCloseable {
   enum Kind {
     DIRECT_READ,
     DIRECT_WRITE,
-    CACHED_READ
+    CACHED_READ,
+    CACHED_WRITE,
+    /** Through the page cache, which has none of the file. */
+    COLD_READ
   }
 
   private static final int CACHE_ATTEMPTS = 5;
@@ -44,10 +47,28 @@ final class Load implements AutoCloseable {
     buffers = new ByteBuffer[depth];
     Arrays.setAll(buffers, i -> pool.acquire().limit(size));
     for (ByteBuffer buffer : buffers) {
-      while (buffer.hasRemaining()) {
-        buffer.putLong(ThreadLocalRandom.current().nextLong());
-      }
+      byte[] bytes = new byte[size];
+      ThreadLocalRandom.current().nextBytes(bytes);
+      buffer.put(bytes);
     }
+  }
+
+  /** A load on the usual file for its kind. */
+  static Load of(DataFiles files, Kind kind, int size, int depth) throws IOException {
+    Path path =
+        switch (kind) {
+          case DIRECT_READ, COLD_READ -> files.get("read", 4096L << 20);
+          case DIRECT_WRITE -> files.get("write", 1 << 30);
+          case CACHED_READ -> files.get("cached-" + (1 << 30), 1 << 30);
+          // Small enough to stay dirty without the kernel holding writers back.
+          case CACHED_WRITE -> files.get("cached-write", 64 << 20);
+        };
+    return new Load(kind, path, size, depth);
+  }
+
+  Load withHeapBuffers() {
+    Arrays.setAll(buffers, i -> ByteBuffer.allocate(size).put(buffers[i].position(0)));
+    return this;
   }
 
   Load withUnpooledBuffers() {
@@ -56,14 +77,19 @@ final class Load implements AutoCloseable {
   }
 
   boolean isWrite() {
-    return kind == Kind.DIRECT_WRITE;
+    return kind == Kind.DIRECT_WRITE || kind == Kind.CACHED_WRITE;
+  }
+
+  boolean isCached() {
+    return kind == Kind.CACHED_READ || kind == Kind.CACHED_WRITE;
   }
 
   OpenOption[] openOptions() {
     return switch (kind) {
       case DIRECT_READ -> new OpenOption[] {StandardOpenOption.READ, ExtendedOpenOption.DIRECT};
       case DIRECT_WRITE -> new OpenOption[] {StandardOpenOption.WRITE, ExtendedOpenOption.DIRECT};
-      case CACHED_READ -> new OpenOption[] {StandardOpenOption.READ};
+      case CACHED_READ, COLD_READ -> new OpenOption[] {StandardOpenOption.READ};
+      case CACHED_WRITE -> new OpenOption[] {StandardOpenOption.WRITE};
     };
   }
 
@@ -87,7 +113,17 @@ final class Load implements AutoCloseable {
 
   /** A contender whose cached runs count only if the whole file was cached before and after. */
   Contender contender(String name, Contender.Run run) {
-    if (kind != Kind.CACHED_READ) {
+    if (kind == Kind.COLD_READ) {
+      return new Contender(
+          name,
+          nanos -> {
+            DataFiles.evict(path);
+            Sample sample = run.run(nanos);
+            DataFiles.evict(path);
+            return sample;
+          });
+    }
+    if (!isCached()) {
       return new Contender(name, run);
     }
     return new Contender(

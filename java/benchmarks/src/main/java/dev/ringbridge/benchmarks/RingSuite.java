@@ -55,9 +55,9 @@ final class RingSuite {
     }
     try (Load load = load(DIRECT_READ, 4 * KIB, 128)) {
       Contender ours = ring(load);
-      Contender oneThread = JdkPeers.threads(load, 1);
-      Contender threads = JdkPeers.threads(load, load.depth);
-      Contender asynchronous = JdkPeers.asynchronous(load);
+      Contender oneThread = BlockingLoops.threads(Library.JDK, load, 1);
+      Contender threads = BlockingLoops.threads(Library.JDK, load, load.depth);
+      Contender asynchronous = AsynchronousLoops.withPool(Library.JDK, load, load.depth);
       Contender fio = raceWithFio(load, ours, oneThread, threads, asynchronous);
       harness.atLeast(ours, 10, oneThread, fio);
       harness.atLeast(ours, 2, asynchronous, fio);
@@ -68,18 +68,15 @@ final class RingSuite {
   private void againstFio(String title, Load.Kind kind, int size, int depth) throws Exception {
     if (harness.begin(title)) {
       try (Load load = load(kind, size, depth)) {
-        raceWithFio(load, ring(load), JdkPeers.threads(load, depth));
+        raceWithFio(load, ring(load), BlockingLoops.threads(Library.JDK, load, depth));
       }
     }
   }
 
   /** Holds ours to fio's best, which it returns. */
   private Contender raceWithFio(Load load, Contender ours, Contender... peers) throws Exception {
-    List<Contender> fios = Fio.contenders(load);
-    List<Contender> all =
-        Stream.of(List.of(ours), List.of(peers), fios).flatMap(List::stream).toList();
-    harness.race(13, Duration.ofMillis(400), all);
-    Contender best = Contender.fastest(fios.stream());
+    Contender best =
+        Fio.race(harness, load, Stream.concat(Stream.of(ours), Stream.of(peers)).toList());
     harness.atLeast("x fio's best", ours.times(best), 0.95);
     return best;
   }
@@ -92,8 +89,10 @@ final class RingSuite {
     try (Load load =
         new Load(CACHED_READ, files.get("cached-" + fileBytes, fileBytes), 4 * KIB, CACHED_BATCH)) {
       Contender ours = ring(pooled ? load : load.withUnpooledBuffers());
-      Contender peer = JdkPeers.oneThread("FileChannel, the same buffers", load, load.depth);
-      Contender hot = JdkPeers.oneThread("FileChannel, one buffer for every read", load, 1);
+      Contender peer =
+          BlockingLoops.oneThread("FileChannel, the same buffers", Library.JDK, load, load.depth);
+      Contender hot =
+          BlockingLoops.oneThread("FileChannel, one buffer for every read", Library.JDK, load, 1);
       harness.race(11, Duration.ofMillis(300), List.of(ours, peer, hot));
       harness.atLeast("x " + peer.name, ours.times(peer), target);
     }
@@ -105,7 +104,7 @@ final class RingSuite {
     }
     try (Load load = load(kind, size, 128)) {
       Contender ours = portableRing(load);
-      Contender peer = JdkPeers.threads(load, WORKERS);
+      Contender peer = BlockingLoops.threads(Library.JDK, load, WORKERS);
       harness.race(7, Duration.ofMillis(700), List.of(ours, peer));
       harness.atLeast("x " + peer.name, ours.times(peer), 0.9);
     }
@@ -117,7 +116,8 @@ final class RingSuite {
     }
     try (Load load = load(CACHED_READ, 4 * KIB, CACHED_BATCH)) {
       Contender ours = portableRing(load);
-      Contender peer = JdkPeers.oneThread("FileChannel, the same buffers", load, load.depth);
+      Contender peer =
+          BlockingLoops.oneThread("FileChannel, the same buffers", Library.JDK, load, load.depth);
       harness.race(11, Duration.ofMillis(300), List.of(ours, peer));
       harness.atLeast("x " + peer.name, ours.times(peer), 0.9);
     }
@@ -132,8 +132,8 @@ final class RingSuite {
       Contender ours = ring(load);
       Contender peer =
           kind == CACHED_READ
-              ? JdkPeers.oneThread("FileChannel, the same buffers", load, depth)
-              : JdkPeers.threads(load, depth);
+              ? BlockingLoops.oneThread("FileChannel, the same buffers", Library.JDK, load, depth)
+              : BlockingLoops.threads(Library.JDK, load, depth);
       harness.race(5, Duration.ofMillis(150), List.of(ours, peer));
       harness.show("x " + peer.name, ours.times(peer));
     }
@@ -149,14 +149,6 @@ final class RingSuite {
   }
 
   private Load load(Load.Kind kind, int size, int depth) throws IOException {
-    return new Load(
-        kind,
-        switch (kind) {
-          case DIRECT_READ -> files.get("read", 4096L * MIB);
-          case DIRECT_WRITE -> files.get("write", 1024 * MIB);
-          case CACHED_READ -> files.get("cached-" + 1024 * MIB, 1024 * MIB);
-        },
-        size,
-        depth);
+    return Load.of(files, kind, size, depth);
   }
 }
