@@ -8,7 +8,7 @@ use jni::objects::JClass;
 use jni::sys::jobject;
 
 use super::call::Call;
-use crate::memory::{Budget, Hold, Locator, Pool};
+use crate::memory::{Budget, Locator, Pool};
 
 static BUDGET: OnceLock<Budget> = OnceLock::new();
 
@@ -87,14 +87,15 @@ pub fn is_pooled(call: Call, _: JClass, address: usize) -> bool {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn hold_pooled(call: Call, _: JClass, address: usize) -> usize {
+pub fn hold_pooled(call: Call, _: JClass, address: usize) -> Option<&'static Pool> {
     call.run(|_| {
-        Ok(LOCATOR.with_borrow_mut(|locator| locator.hold(address))?.map_or(0, Hold::into_raw))
+        // SAFETY: Java keeps the buffer, and so its pool, alive until it has let go.
+        let pool = LOCATOR.with_borrow_mut(|locator| unsafe { locator.borrow_pool_at(address) });
+        pool.map(|pool| pool.claim(address).map(|_| pool)).transpose()
     })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn let_go_pooled(call: Call, _: JClass, hold: usize, address: usize) -> bool {
-    // SAFETY: Java passes what `hold_pooled` gave for this address, once.
-    call.run(|_| Ok(unsafe { Hold::from_raw(hold, address) }.end()))
+pub fn let_go_pooled(call: Call, _: JClass, pool: &Pool, address: usize) -> bool {
+    call.run(|_| Ok(pool.let_go(pool.index_of(address))))
 }

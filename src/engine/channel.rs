@@ -19,6 +19,9 @@ const SLOW_WRITE: Duration = Duration::from_millis(5);
 /// After one, writes are handed over for this many times as long.
 const WARY_FACTOR: u32 = 20;
 
+/// Each request in flight holds the file, and so many share their trips to the device.
+const MANY_REQUESTS: usize = 8;
+
 /// What the calling thread can afford.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Patience {
@@ -80,20 +83,27 @@ impl Channel {
         } else if length > pacing::STEP_BYTES || pacing::must_yield() {
             patience = patience.min(Patience::Brief);
         }
-        match (patience, direction) {
-            (Patience::Full, _) => self.run(job, true, copier),
-            (_, Direction::Read) if !self.file.is_direct() => self.run(job, false, copier),
-            (Patience::Brief, Direction::Write) if self.takes_briefly(length) => {
-                let start = Instant::now();
-                let outcome = self.run(job, true, copier);
-                let taken = start.elapsed();
-                if taken >= SLOW_WRITE {
-                    self.wary.start(WARY_FACTOR * taken);
-                }
-                outcome
-            }
-            _ => None,
+        let (may_wait, timed) = match (patience, direction) {
+            (Patience::Full, _) => (true, false),
+            (_, Direction::Read) if self.may_have_cached(job.rest.offset) => (false, false),
+            (Patience::Brief, Direction::Write) if self.takes_briefly(length) => (true, true),
+            _ => return None,
+        };
+        let start = timed.then(Instant::now);
+        let outcome = self.run(job, may_wait, copier);
+        if let Some(taken) = start.map(|start| start.elapsed()).filter(|&taken| taken >= SLOW_WRITE)
+        {
+            self.wary.start(WARY_FACTOR * taken);
         }
+        outcome
+    }
+
+    /// A read that misses starts the device all the same. For a lone one that is a head start, but
+    /// among many it forgoes the engine's batching, which is worth far more than asking first costs.
+    #[inline]
+    fn may_have_cached(&self, offset: i64) -> bool {
+        let busy = || Arc::strong_count(&self.file) > MANY_REQUESTS;
+        !(self.file.is_direct() || busy() && self.file.is_uncached(offset))
     }
 
     fn takes_briefly(&self, length: usize) -> bool {
@@ -115,7 +125,7 @@ impl Channel {
         self.file.write_back()
     }
 
-    #[inline]
+    #[inline(always)] // So that the job is not copied, which stalls on the stores that built it.
     fn run(&self, mut job: Job, may_wait: bool, copier: &mut impl Copier) -> Option<Outcome> {
         let file = &*self.file;
         loop {

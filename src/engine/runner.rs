@@ -14,13 +14,6 @@ use crate::memory::Scratch;
 use crate::ring::{Backend, Completion, Config, Owner, Ring};
 use crate::sys::Errno;
 
-/// With this many requests at the device, waking for each would cost more than the request does.
-const DEEP: usize = 32;
-/// Then the engine waits for one in so many to finish,
-const BATCH_SHARE: usize = 4;
-/// but no longer than this, which is the most that batching adds to a request at each end.
-const LINGER: Duration = Duration::from_micros(150);
-
 /// How a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Finished {
@@ -34,7 +27,6 @@ pub struct Finished {
 struct Traffic {
     /// The tasks whose next step has yet to start.
     waiting: VecDeque<usize>,
-    running: usize,
     bytes: usize,
 }
 
@@ -99,22 +91,17 @@ impl Engine {
     /// Moves every task on, and gives those that have ended.
     ///
     /// If `patient`, and none has, it sleeps until a step finishes or the ring's remote wakes it.
-    /// Otherwise it sleeps only briefly, and only while the device has plenty to do.
     pub fn turn(
         &mut self,
         patient: bool,
         copier: &mut impl Copier,
     ) -> Result<impl Iterator<Item = Finished>> {
         self.start_steps(copier);
-        let running = [Lane::Read, Lane::Write].map(|lane| self.traffic[lane as usize].running);
-        let running: usize = running.iter().sum();
-        if !self.finished.is_empty() || !(patient || running >= DEEP) {
-            self.ring.submit()?;
-            self.ring.poll()?;
-        } else if patient {
+        if patient && self.finished.is_empty() {
             self.ring.submit_and_wait(1, Some(Duration::MAX))?;
         } else {
-            self.ring.submit_and_linger(running / BATCH_SHARE, LINGER)?;
+            self.ring.submit()?;
+            self.ring.poll()?;
         }
         while let Some(completion) = self.ring.peek() {
             self.ring.reap();
@@ -168,7 +155,6 @@ impl Engine {
         let ticket = self.ring.prepare(op).map_err(|error| Err(error.errno()))?;
         task.running = Some((ticket, bytes));
         self.ids[ticket.slot()] = id;
-        traffic.running += 1;
         traffic.bytes += bytes;
         Ok(true)
     }
@@ -177,7 +163,6 @@ impl Engine {
         let id = self.ids[ticket.slot()];
         let task = self.tasks[id].as_mut().expect("a running task exists");
         let traffic = &mut self.traffic[task.lane as usize];
-        traffic.running -= 1;
         traffic.bytes -= task.running.take().map_or(0, |(_, bytes)| bytes);
         match task.end(result, copier) {
             Some(outcome) => self.finish(id, outcome),

@@ -254,6 +254,12 @@ impl Descriptor {
         unsafe { self.cached_reads.read(&self.file, spans, length, offset) }
     }
 
+    /// Whether a read at `offset` is known to need the device. Unlike trying it, this starts nothing.
+    pub fn is_uncached(&self, offset: i64) -> bool {
+        self.file_system == FileSystem::Disk
+            && sys::fs::is_cached(&self.file, offset) == Some(false)
+    }
+
     /// Whether io_uring would hand even a cached read of it to one of the kernel's workers.
     #[inline]
     pub fn hides_its_cache(&self) -> bool {

@@ -62,15 +62,32 @@ impl Locator {
     /// The pool that `address` lies in.
     #[inline]
     pub fn pool_at(&mut self, address: usize) -> Option<Arc<Pool>> {
+        self.region(address).pool.upgrade()
+    }
+
+    /// As [`Locator::pool_at`], without a count that all threads would contend for.
+    ///
+    /// # Safety
+    ///
+    /// If `address` lies in a pool, something must keep that alive for `'a`.
+    #[inline]
+    pub unsafe fn borrow_pool_at<'a>(&mut self, address: usize) -> Option<&'a Pool> {
+        let pool = &self.region(address).pool;
+        // SAFETY: the caller's duty. The region of a gap has no pool, and so no count.
+        (pool.strong_count() > 0).then(|| unsafe { &*pool.as_ptr() })
+    }
+
+    #[inline]
+    fn region(&mut self, address: usize) -> &Region {
         let version = VERSION.load(Acquire);
         if version != self.version {
             *self = Locator { version, ..Locator::default() };
         }
-        if let Some(region) = self.recent.iter().find(|region| region.range.contains(&address)) {
-            return region.pool.upgrade();
+        let place = self.recent.iter().position(|region| region.range.contains(&address));
+        if place.is_none() {
+            self.recent.rotate_right(1);
+            self.recent[0] = region_of(address);
         }
-        self.recent.rotate_right(1);
-        self.recent[0] = region_of(address);
-        self.recent[0].pool.upgrade()
+        &self.recent[place.unwrap_or(0)]
     }
 }

@@ -18,6 +18,8 @@ pub const MAX_BUFFERS: usize = 1 << 26;
 
 const CACHE_LINE: usize = 64;
 const SECTOR: usize = 512;
+/// Among so few, threads would often share a cache line of states. So each state gets its own.
+const FEW_BUFFERS: usize = 4096;
 
 /// Set in a buffer's state from acquire to release. The other bits count the requests that hold
 /// the buffer, so it is free exactly when its state is zero.
@@ -31,7 +33,10 @@ const ACQUIRED: u32 = 1 << 31;
 pub struct Pool {
     mapping: Mapping,
     stride: usize,
+    count: usize,
+    /// A buffer's is at its number times `spacing`.
     states: Box<[AtomicU32]>,
+    spacing: usize,
     free: FreeList,
     closed: AtomicBool,
     /// Gone once the pages have been returned.
@@ -41,7 +46,7 @@ pub struct Pool {
 #[derive(Debug)]
 struct Pages {
     _charge: Charge,
-    /// After closing, no request holds a buffer below this one.
+    /// After closing, no state below this place counts a request.
     idle_below: usize,
 }
 
@@ -63,10 +68,13 @@ impl Pool {
             Ok(mapping) => mapping,
             Err(errno) => refuse!(OutOfMemory, "cannot map a pool of {length} bytes: {errno}"),
         };
+        let spacing = if count <= FEW_BUFFERS { CACHE_LINE / size_of::<AtomicU32>() } else { 1 };
         let pool = Arc::new(Pool {
             mapping,
             stride,
-            states: (0..count).map(|_| AtomicU32::new(0)).collect(),
+            count,
+            states: (0..count * spacing).map(|_| AtomicU32::new(0)).collect(),
+            spacing,
             free: FreeList::full(count as u32),
             closed: AtomicBool::new(false),
             pages: Mutex::new(Some(Pages { _charge: charge, idle_below: 0 })),
@@ -78,7 +86,7 @@ impl Pool {
     /// The addresses of all buffers. Buffer `n` starts `n` strides into them.
     pub fn range(&self) -> Range<usize> {
         let start = self.mapping.range().start;
-        start..start + self.stride * self.states.len()
+        start..start + self.stride * self.count
     }
 
     /// The distance from one buffer to the next.
@@ -91,12 +99,12 @@ impl Pool {
         if self.closed.load(SeqCst) {
             refuse!(State, "the buffer pool is closed");
         }
-        Ok(self.free.pop().inspect(|&index| self.states[index as usize].store(ACQUIRED, Release)))
+        Ok(self.free.pop().inspect(|&index| self.state(index).store(ACQUIRED, Release)))
     }
 
     /// Gives a buffer back. It becomes free as soon as no request holds it.
     pub fn release(&self, index: u32) -> Result<()> {
-        let before = self.states[index as usize].fetch_and(!ACQUIRED, SeqCst);
+        let before = self.state(index).fetch_and(!ACQUIRED, SeqCst);
         if before & ACQUIRED == 0 {
             refuse!(State, "the buffer has already been released; release it once per acquire");
         }
@@ -115,25 +123,40 @@ impl Pool {
     /// Holds the buffer that `address` lies in, for a request.
     #[inline]
     pub(super) fn hold(self: Arc<Pool>, address: usize) -> Result<Hold> {
+        let index = self.claim(address)?;
+        Ok(Hold { pool: Some(self), index })
+    }
+
+    /// As a [`Hold`] does, for a caller that keeps the pool alive itself, and then calls
+    /// [`Pool::let_go`] once. Gives the buffer's number.
+    #[inline]
+    pub fn claim(&self, address: usize) -> Result<u32> {
         let index = self.index_of(address);
         let add_holder = |state| (state & ACQUIRED != 0).then_some(state + 1);
-        let held = self.states[index].fetch_update(SeqCst, SeqCst, add_holder).is_ok();
+        let held = self.state(index).fetch_update(SeqCst, SeqCst, add_holder).is_ok();
         // Holding comes before this check, and closing before its scan, so one sees the other.
-        let closed = self.closed.load(SeqCst);
-        match held.then(|| Hold { pool: Some(self), index: index as u32 }) {
-            _ if closed => refuse!(State, "the buffer's pool is closed"),
-            None => refuse!(State, "the buffer has been released to its pool; acquire another"),
-            Some(hold) => Ok(hold),
+        if self.closed.load(SeqCst) {
+            if held {
+                self.let_go(index);
+            }
+            refuse!(State, "the buffer's pool is closed");
         }
+        if !held {
+            refuse!(State, "the buffer has been released to its pool; acquire another");
+        }
+        Ok(index)
     }
 
+    /// The number of the buffer that `address` lies in.
     #[inline]
-    fn index_of(&self, address: usize) -> usize {
-        (address - self.mapping.range().start) / self.stride
+    pub fn index_of(&self, address: usize) -> u32 {
+        ((address - self.mapping.range().start) / self.stride) as u32
     }
 
-    fn let_go(&self, index: u32) -> bool {
-        let freed = self.states[index as usize].fetch_sub(1, SeqCst) == 1;
+    /// Ends a claim, and tells whether that freed the buffer.
+    #[inline]
+    pub fn let_go(&self, index: u32) -> bool {
+        let freed = self.state(index).fetch_sub(1, SeqCst) == 1;
         if freed {
             self.free.push(index);
         }
@@ -141,6 +164,11 @@ impl Pool {
             self.return_pages_if_idle();
         }
         freed
+    }
+
+    #[inline]
+    fn state(&self, index: u32) -> &AtomicU32 {
+        &self.states[index as usize * self.spacing]
     }
 
     #[cold]
@@ -173,22 +201,6 @@ impl Hold {
     /// Lets go, and tells whether that freed the buffer, which someone may be waiting for.
     pub fn end(mut self) -> bool {
         self.let_go()
-    }
-
-    /// Turns it into a number that is never 0, for a holder that has no room for more.
-    pub fn into_raw(mut self) -> usize {
-        self.pool.take().map_or(0, |pool| Arc::into_raw(pool) as usize)
-    }
-
-    /// Takes back the hold on the buffer that `address` lies in.
-    ///
-    /// # Safety
-    ///
-    /// `raw` must come from [`Hold::into_raw`] for that buffer, and be taken back once.
-    pub unsafe fn from_raw(raw: usize, address: usize) -> Hold {
-        // SAFETY: the caller's duty.
-        let pool = unsafe { Arc::from_raw(raw as *const Pool) };
-        Hold { index: pool.index_of(address) as u32, pool: Some(pool) }
     }
 
     fn let_go(&mut self) -> bool {

@@ -166,18 +166,6 @@ impl Ring {
         Ok((!interrupted).then_some(self.table.ready()))
     }
 
-    /// Submits, and sleeps once, until `count` completions are ready or `timeout` passes. It may
-    /// sleep through a wake-up, and so suits a busy owner that wants its work in batches.
-    pub fn submit_and_linger(&mut self, count: usize, timeout: Duration) -> Result<usize> {
-        self.submit()?;
-        let missing = count.saturating_sub(self.poll()?);
-        if missing > 0 && self.workers.ring_when_done(missing) {
-            let from_driver = missing.saturating_sub(self.workers.outstanding()).max(1);
-            self.driver.sleep(from_driver, Some(timeout), &mut self.table)?;
-        }
-        self.poll()
-    }
-
     /// Gathers the requests that have finished, and gives the number of completions now ready.
     #[inline]
     pub fn poll(&mut self) -> Result<usize> {
@@ -329,8 +317,7 @@ impl Ring {
         let wake_at = until.into_iter().chain(self.table.next_deadline()).min();
         let left = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
         let timeout = left.into_iter().chain((batch > owed).then_some(LINGER)).min();
-        // Asking for more than one completion would sleep through the doorbell's.
-        self.driver.sleep(1, timeout, &mut self.table)
+        self.driver.sleep(timeout, &mut self.table)
     }
 
     /// Asks a request that the table has marked as stopped to end. If it has yet to be submitted,

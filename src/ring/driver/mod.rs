@@ -47,9 +47,8 @@ pub(super) trait Driver: Send {
     /// Asks a submitted request to end early.
     fn cancel(&mut self, ticket: Ticket, table: &mut Table) -> Result<()>;
 
-    /// Sleeps until `count` requests finish or the timeout passes, or for less. The doorbell
-    /// counts as at least one request.
-    fn sleep(&mut self, count: usize, timeout: Option<Duration>, table: &mut Table) -> Result<()>;
+    /// Sleeps until a request finishes, the doorbell rings or the timeout passes, or for less.
+    fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()>;
 
     /// A descriptor that is readable whenever `sleep` would return.
     fn descriptor(&mut self, table: &mut Table) -> Result<BorrowedFd<'_>>;

@@ -54,7 +54,7 @@ impl Driver for Portable {
         Ok(())
     }
 
-    fn sleep(&mut self, _count: usize, timeout: Option<Duration>, _: &mut Table) -> Result<()> {
+    fn sleep(&mut self, timeout: Option<Duration>, _: &mut Table) -> Result<()> {
         let rang = self.doorbell.wait(timeout);
         if rang {
             self.doorbell.silence();

@@ -119,3 +119,15 @@ pub fn copy(from: (&File, i64), to: (&File, i64), length: usize) -> Result<usize
     });
     copied.map(|count| count as usize)
 }
+
+/// Whether the byte at `offset` is in the page cache, if the kernel (6.5) tells this user.
+pub fn is_cached(file: &File, offset: i64) -> Option<bool> {
+    /// The same on every processor.
+    const SYS_CACHESTAT: libc::c_long = 451;
+    let range = [offset as u64, 1];
+    // The first of these counts the pages that are cached.
+    let mut counts = [0u64; 5];
+    // SAFETY: the arrays are laid out as the kernel's structures, and outlive the call.
+    let status = unsafe { libc::syscall(SYS_CACHESTAT, file.as_raw_fd(), &range, &mut counts, 0) };
+    (status == 0).then_some(counts[0] > 0)
+}

@@ -43,3 +43,8 @@ pub fn write_back(file: &File) -> Result<(), Errno> {
 pub fn copy(_from: (&File, i64), _to: (&File, i64), _length: usize) -> Result<usize, Errno> {
     Err(Errno::ENOSYS)
 }
+
+/// macOS does not tell.
+pub fn is_cached(_: &File, _offset: i64) -> Option<bool> {
+    None
+}

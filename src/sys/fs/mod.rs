@@ -11,7 +11,9 @@ use super::errno::retry;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-pub use system::{advise, allocate, copy, direct_alignment, file_system, set_direct, write_back};
+pub use system::{
+    advise, allocate, copy, direct_alignment, file_system, is_cached, set_direct, write_back,
+};
 
 /// The kinds of file system that need reading or writing in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -223,15 +223,16 @@ impl Driver for Uring {
         self.submit_own(opcode::AsyncCancel::new(ticket.0).build().user_data(CANCEL), table)
     }
 
-    fn sleep(&mut self, count: usize, timeout: Option<Duration>, table: &mut Table) -> Result<()> {
+    fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()> {
         if !self.listen(table)? {
             return Ok(());
         }
+        // Asking for more than one completion would sleep through the doorbell's.
         let outcome = match timeout.map(Timespec::from) {
             Some(timeout) => {
-                self.ring.submitter().submit_with_args(count, &SubmitArgs::new().timespec(&timeout))
+                self.ring.submitter().submit_with_args(1, &SubmitArgs::new().timespec(&timeout))
             }
-            None => self.ring.submit_and_wait(count),
+            None => self.ring.submit_and_wait(1),
         };
         self.entered(outcome)
     }

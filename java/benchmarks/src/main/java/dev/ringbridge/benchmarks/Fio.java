@@ -44,14 +44,15 @@ final class Fio {
   }
 
   private static Contender contender(String name, Load load, String options) {
-    return new Contender(name, nanos -> run(load, options, nanos));
+    return load.contender(name, nanos -> run(load, options, nanos));
   }
 
   private static Sample run(Load load, String options, long nanos)
       throws IOException, InterruptedException {
     String arguments =
-        "fio --name=limit --minimal --direct=1 --time_based --norandommap --randrepeat=0 --gtod_reduce=1 --rw=%s --bs=%d --iodepth=%d --runtime=%dms --filename=%s %s"
+        "fio --name=limit --minimal --direct=%d --time_based --norandommap --randrepeat=0 --gtod_reduce=1 --rw=%s --bs=%d --iodepth=%d --runtime=%dms --filename=%s %s"
             .formatted(
+                load.kind == Load.Kind.COLD_READ ? 0 : 1,
                 load.isWrite() ? "randwrite" : "randread",
                 load.size,
                 Math.min(load.depth, MAX_DEPTH),

@@ -31,6 +31,8 @@ final class Harness {
   /** Each round starts with another contender, so that none always follows the same one. */
   void race(int rounds, Duration each, List<Contender> contenders) throws Exception {
     for (Contender contender : contenders) {
+      // Twice, since the end of the first run sends compiled code back to the compiler.
+      contender.run.run(WARM_UP_NANOS);
       contender.run.run(WARM_UP_NANOS);
     }
     for (int round = 0; round < rounds; round++) {

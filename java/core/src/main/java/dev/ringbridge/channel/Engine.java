@@ -62,6 +62,7 @@ final class Engine {
 
   private long accepted;
   private long ended;
+  private long announced;
   private volatile Counts counts = new Counts(0, 0, 0);
 
   /** What it had taken in, had ended and had running, after its last turn. */
@@ -160,8 +161,7 @@ final class Engine {
     takeIn();
     long count = Bridge.engineTurn(handle, false, arrays, eventsAddress);
     if (count == 0) {
-      publish(0);
-      Dispatcher.wake();
+      announce();
       asleep.set(true);
       if (inbox.isEmpty() && orders.isEmpty()) {
         count = Bridge.engineTurn(handle, true, arrays, eventsAddress);
@@ -267,7 +267,16 @@ final class Engine {
       ended++;
       request.end(result);
     }
-    Dispatcher.wake();
+    announce();
+  }
+
+  /** Has handlers run for what has ended. Calling for them again would wake a needless thread. */
+  private void announce() {
+    publish(0);
+    if (announced != ended) {
+      announced = ended;
+      Dispatcher.wake();
+    }
   }
 
   private void publish(int aboutToEnd) {

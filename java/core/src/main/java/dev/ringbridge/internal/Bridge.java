@@ -288,7 +288,7 @@ public final class Bridge {
 
   /**
    * Moves every task on, and returns how many have ended. For each it stores two longs, the id and
-   * the result, at the address {@code events}. Only if {@code patient} may it sleep for long.
+   * the result, at the address {@code events}. Only if {@code patient} may it sleep.
    */
   public static native long engineTurn(
       long engine, boolean patient, @Nullable Object[] arraysById, long events) throws IOException;
@@ -323,7 +323,9 @@ public final class Bridge {
   /** Keeps the pooled buffer at an address from being handed out. Returns 0 if there is none. */
   public static native long holdPooled(long address);
 
-  /** Ends a hold, once. Returns whether that freed the buffer. */
+  /**
+   * Ends a hold, once, while its buffer is still reachable. Returns whether that freed the buffer.
+   */
   public static native boolean letGoPooled(long hold, long address);
 
   // The system
