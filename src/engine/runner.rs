@@ -14,6 +14,10 @@ use crate::memory::Scratch;
 use crate::ring::{Backend, Completion, Config, Owner, Ring};
 use crate::sys::Errno;
 
+/// A device ends requests in bursts. Reported in parts, the first can be followed up, and their
+/// successors started, while the rest are still being reported.
+const MAX_ENDS_PER_TURN: usize = 16;
+
 /// How a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Finished {
@@ -88,7 +92,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Moves every task on, and gives those that have ended.
+    /// Moves every task on, and gives some or all of those that have ended.
     ///
     /// If `patient`, and none has, it sleeps until a step finishes or the ring's remote wakes it.
     pub fn turn(
@@ -103,7 +107,9 @@ impl Engine {
             self.ring.submit()?;
             self.ring.poll()?;
         }
-        while let Some(completion) = self.ring.peek() {
+        while self.finished.len() < MAX_ENDS_PER_TURN
+            && let Some(completion) = self.ring.peek()
+        {
             self.ring.reap();
             self.end_step(completion, copier);
         }
@@ -151,7 +157,8 @@ impl Engine {
         if traffic.bytes > 0 && bytes > 0 && traffic.bytes + bytes > lane_bytes {
             return Ok(false);
         }
-        let op = task.begin(piece, self.ring.backend(), yielding, copier).map_err(Err)?;
+        let op =
+            task.begin(piece, self.ring.runs_direct_transfers(), yielding, copier).map_err(Err)?;
         let ticket = self.ring.prepare(op).map_err(|error| Err(error.errno()))?;
         task.running = Some((ticket, bytes));
         self.ids[ticket.slot()] = id;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::job::{Outcome, Step};
 use super::{Channel, Copier, Job, Lane};
 use crate::file::{Piece, SyncScope, Turn};
-use crate::ring::{Backend, Blocking, Op, Ticket, Transfer};
+use crate::ring::{Blocking, Op, Ticket, Transfer};
 use crate::sys::{Direction, Errno};
 
 /// What an engine can be asked to do.
@@ -43,7 +43,7 @@ impl Task {
     pub fn begin(
         &mut self,
         piece: Option<Piece>,
-        backend: Backend,
+        ring_runs_direct: bool,
         yielding: bool,
         copier: &mut impl Copier,
     ) -> Result<Op, Errno> {
@@ -62,8 +62,8 @@ impl Task {
             Direction::Read => true,
             // A turn must not wait in the workers' queue, behind writes that wait for it.
             Direction::Write if file.is_direct() => {
-                let direct = backend == Backend::IoUring;
-                self.turn = direct.then(|| file.try_direct_write(&spans, offset)).flatten();
+                self.turn =
+                    ring_runs_direct.then(|| file.try_direct_write(&spans, offset)).flatten();
                 self.turn.is_some()
             }
             Direction::Write => {

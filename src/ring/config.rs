@@ -21,7 +21,8 @@ pub enum Backend {
 pub enum Owner {
     /// Nothing. It may compute for long, or end and leave the ring to another.
     Any,
-    /// It opens the ring, alone uses it, and always soon comes back to it.
+    /// It opens the ring, alone uses it, and always soon comes back to it. It retries a planned
+    /// transfer that ends with `EAGAIN`.
     Loop,
 }
 

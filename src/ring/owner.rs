@@ -64,6 +64,11 @@ impl Ring {
         self.driver.backend()
     }
 
+    /// Whether planned direct transfers go to the kernel, and so never wait for a worker.
+    pub fn runs_direct_transfers(&self) -> bool {
+        self.driver.runs_direct_transfers()
+    }
+
     /// The kernel features that its driver looks for.
     pub fn features(&self) -> Vec<Feature> {
         self.driver.features()

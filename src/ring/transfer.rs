@@ -126,6 +126,17 @@ impl Transfer {
         &self.spans
     }
 
+    /// Notes what its file must remember, once the kernel has ended it with `result`.
+    #[cfg(target_os = "linux")]
+    #[inline]
+    pub(super) fn conclude(&self, result: i32) {
+        if let Some(errno) = Errno::of(result)
+            && self.options.durable
+        {
+            self.file.durable_direct_write_failed(errno);
+        }
+    }
+
     /// Does it, blocking.
     pub(super) fn perform(&self) -> Result<usize, Errno> {
         // SAFETY: whoever made the transfer vouched for the spans until it is reaped.

@@ -1,5 +1,8 @@
 //! Operating-system calls and capability probes, behind safe interfaces.
 
+#[cfg(target_os = "linux")]
+pub mod aio;
+mod clock;
 mod doorbell;
 mod errno;
 #[cfg(target_os = "linux")]
@@ -10,6 +13,7 @@ mod mapping;
 mod residency;
 mod transfer;
 
+pub use clock::coarse_time;
 pub use doorbell::Doorbell;
 pub use errno::Errno;
 #[cfg(target_os = "linux")]

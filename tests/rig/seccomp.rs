@@ -10,6 +10,8 @@ pub fn run_blocking(calls: &str, command: &[String]) {
         "io_uring_setup" => libc::SYS_io_uring_setup,
         "io_uring_enter" => libc::SYS_io_uring_enter,
         "io_uring_register" => libc::SYS_io_uring_register,
+        "io_setup" => libc::SYS_io_setup,
+        "io_getevents" => libc::SYS_io_getevents,
         _ => panic!("cannot block {call}"),
     };
     let rules = calls.split(',').map(|call| (number(call), Vec::new())).collect();

@@ -1,5 +1,7 @@
 //! The interface between a ring and the system, and the choice between its two drivers.
 
+#[cfg(target_os = "linux")]
+mod aio;
 mod portable;
 #[cfg(target_os = "linux")]
 mod uring;
@@ -31,6 +33,9 @@ pub(super) trait Driver: Send {
 
     fn features(&self) -> Vec<Feature>;
 
+    /// Whether it accepts every planned direct transfer.
+    fn runs_direct_transfers(&self) -> bool;
+
     /// Whether it is the quicker way to a cached read of `file`, among `batch` requests submitted
     /// together. If not, the ring tries a plain call.
     fn serves_cached_reads(&self, file: &Descriptor, batch: usize) -> bool;
@@ -61,7 +66,15 @@ pub(super) fn open(
     doorbell: &Arc<Doorbell>,
     remote: &Arc<Remote>,
 ) -> Result<(Box<dyn Driver>, Option<Error>)> {
-    let portable = || Box::new(portable::Portable::new(doorbell.clone(), remote.clone()));
+    let portable = || -> Box<dyn Driver> {
+        #[cfg(target_os = "linux")]
+        if config.owner == super::Owner::Loop
+            && let Some(driver) = aio::Aio::new(config.depth as usize, doorbell, remote)
+        {
+            return Box::new(driver);
+        }
+        Box::new(portable::Portable::new(doorbell.clone(), remote.clone()))
+    };
     if config.backend == Some(Backend::Portable) {
         return Ok((portable(), None));
     }

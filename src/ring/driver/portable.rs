@@ -31,6 +31,10 @@ impl Driver for Portable {
         Vec::new()
     }
 
+    fn runs_direct_transfers(&self) -> bool {
+        false
+    }
+
     fn serves_cached_reads(&self, _: &Descriptor, _batch: usize) -> bool {
         false
     }

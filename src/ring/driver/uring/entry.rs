@@ -1,4 +1,4 @@
-//! How an operation becomes a submission queue entry, and what its result means for its file.
+//! How an operation becomes a submission queue entry.
 
 use std::os::fd::AsRawFd;
 
@@ -7,7 +7,7 @@ use io_uring::squeue::{Entry, Flags};
 use io_uring::types::Fd;
 
 use crate::ring::{Op, Transfer};
-use crate::sys::{Direction, Errno};
+use crate::sys::Direction;
 
 /// The kernel cuts a transfer to 2 GiB less a page, and takes what is left for full success.
 const MAX_UNCLAMPED_BYTES: usize = (1 << 31) - (1 << 16);
@@ -54,14 +54,4 @@ pub(super) fn for_transfer(transfer: &Transfer, registered: bool) -> Entry {
     flags.set(Flags::FIXED_FILE, registered);
     flags.set(Flags::ASYNC, transfer.options.force_async || transfer.file.stalls_submit());
     entry.flags(flags)
-}
-
-/// Notes what the file must remember of a transfer that the kernel ended with `result`.
-#[inline]
-pub(super) fn conclude(transfer: &Transfer, result: i32) {
-    if let Some(errno) = Errno::of(result)
-        && transfer.options.durable
-    {
-        transfer.file.durable_direct_write_failed(errno);
-    }
 }

@@ -112,7 +112,7 @@ impl Uring {
                     let ticket = Ticket(ticket);
                     if let Op::Transfer(transfer) = table.op(ticket) {
                         self.direct_running -= usize::from(transfer.file.is_direct());
-                        entry::conclude(transfer, completion.result());
+                        transfer.conclude(completion.result());
                     }
                     table.finish(ticket, completion.result());
                 }
@@ -151,6 +151,10 @@ impl Driver for Uring {
                 self.task_work != TaskWork::Interrupting,
             ),
         ]
+    }
+
+    fn runs_direct_transfers(&self) -> bool {
+        true
     }
 
     fn serves_cached_reads(&self, file: &Descriptor, batch: usize) -> bool {

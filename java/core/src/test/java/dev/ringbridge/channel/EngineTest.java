@@ -8,6 +8,7 @@ import static dev.ringbridge.support.Data.BLOCK;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -49,6 +50,7 @@ class EngineTest {
   static final class Life {
     public static void main(String[] args) throws Exception {
       RingAsyncChannel direct = RingAsyncChannel.open(Path.of(args[0]), DIRECT);
+      direct.force(false);
       RingFileChannel.open(Path.of(args[0]), DIRECT).read(ByteBuffer.allocate(1));
       assertEquals(0, threads("ringbridge"));
 
@@ -57,6 +59,7 @@ class EngineTest {
         assertEquals(1, onAnotherThread(() -> Handlers.afterRead(direct, count -> {})).get());
       }
       assertEquals(3, threads("ringbridge-engine"));
+      assertFalse(Proc.threads().contains("ringbridge-work"), "a direct read took a worker");
       assertEquals(3, Proc.engine("Threads"));
       assertEquals(30, Proc.engine("Submitted"));
       assertEquals(30, Proc.engine("Completed"));

@@ -20,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class OracleTest {
   private static final int SEEDS = 14;
@@ -68,6 +69,24 @@ class OracleTest {
     String output =
         Command.java("-Dos.arch=unheard-of").andMain(WithoutLibrary.class, directory).run();
     assertContains(output, "channels use the JDK's", "no native library for linux-unheard-of");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"io_uring_setup,io_setup", "io_uring_setup,io_getevents"})
+  void aDirectChannelAgreesWithTheJdksWhereTheKernelRunsNothingAsynchronously(String blocked)
+      throws Exception {
+    String output =
+        Command.of(Command.RIG, "block", blocked)
+            .andJava("-Dringbridge.backend=auto")
+            .andMain(OnWorkers.class, directory)
+            .run();
+    assertContains(output, "using the portable driver", "seccomp");
+  }
+
+  static final class OnWorkers {
+    public static void main(String[] args) throws Exception {
+      new Oracle(Path.of(args[0]), DIRECT).compareAsynchronous(6);
+    }
   }
 
   static final class WithoutLibrary {
