@@ -15,7 +15,7 @@ use crate::ring::Few;
 use crate::sys::{Direction, Errno};
 
 // By the numbers of `Bridge.PATIENCE_*`, `MEMORY_*` and `WORK_*`.
-const PATIENCE: [Patience; 3] = [Patience::None, Patience::Brief, Patience::Full];
+const PATIENCE: [Patience; 4] = [Patience::None, Patience::Brief, Patience::Cached, Patience::Full];
 const MEMORY: [Memory; 3] = [Memory::Native, Memory::Mapped, Memory::Array];
 pub(super) const WORK: [Asked; 4] = [
     Asked::Transfer(Direction::Read),
@@ -34,7 +34,7 @@ pub(super) enum Asked {
 }
 
 /// Reads the description of one buffer or, if there is a `list`, the three numbers of each of many.
-#[inline]
+#[inline(always)]
 pub(super) fn parts(call: &mut Call, one: [i64; 3], list: &JLongArray) -> Result<Few<Part>> {
     let part = |numbers: &[i64], place| Part {
         memory: MEMORY[numbers[0] as usize],
@@ -54,6 +54,23 @@ pub(super) fn parts(call: &mut Call, one: [i64; 3], list: &JLongArray) -> Result
 /// A count, or minus an error number.
 pub(super) fn result(outcome: std::result::Result<usize, Errno>) -> i64 {
     outcome.map_or_else(|errno| errno.result().into(), |count| count as i64)
+}
+
+#[inline(always)]
+fn attempt<'local>(
+    call: &mut Call<'local>,
+    channel: &Channel,
+    direction: Direction,
+    patience: Patience,
+    offset: i64,
+    parts: Few<Part>,
+    arrays: &JObject<'local>,
+) -> i64 {
+    // SAFETY: Java passes parts of buffers that it keeps valid for the whole call.
+    let job = unsafe { Job::new(0, direction, parts, offset) };
+    channel
+        .attempt(job, patience, &mut JvmCopier { call, arrays, by_id: false })
+        .map_or(FOR_ENGINE, result)
 }
 
 fn handle(file: &File, background: bool) -> Result<Option<Box<Arc<Channel>>>> {
@@ -122,13 +139,14 @@ pub fn channel_attempt<'local>(
 ) -> i64 {
     call.run(|call| {
         let direction = if write { Direction::Write } else { Direction::Read };
-        let parts = parts(call, [memory, start, length], &list)?;
-        // SAFETY: Java passes parts of buffers that it keeps valid for the whole call.
-        let job = unsafe { Job::new(0, direction, parts, offset) };
-        let mut copier = JvmCopier { call, arrays: &arrays, by_id: false };
-        Ok(channel
-            .attempt(job, PATIENCE[patience as usize], &mut copier)
-            .map_or(FOR_ENGINE, result))
+        let patience = PATIENCE[patience as usize];
+        // Each arm is compiled for its own kind of list, which halves what one buffer costs.
+        Ok(match parts(call, [memory, start, length], &list)? {
+            Few::One(part) => {
+                attempt(call, channel, direction, patience, offset, Few::One(part), &arrays)
+            }
+            many => attempt(call, channel, direction, patience, offset, many, &arrays),
+        })
     })
 }
 

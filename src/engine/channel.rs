@@ -3,22 +3,21 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::job::Outcome;
 use super::pacing::{self, Timer};
 use super::{Copier, Job};
 use crate::error::{Error, Result};
 use crate::file::{Descriptor, MAX_PIECE_BYTES};
-use crate::sys::{Direction, Errno};
+use crate::sys::{Direction, Errno, coarse_time};
 
 /// A larger copy into the page cache takes longer than handing it over.
 const BRIEF_WRITE_BYTES: usize = 1 << 20;
-/// A write that takes this long was held up, as when too many pages are dirty.
-const SLOW_WRITE: Duration = Duration::from_millis(5);
-/// After one, writes are handed over for this many times as long.
+/// A write that takes this long was held up, as when too many pages are dirty, or just preempted.
+const SLOW_WRITE: Duration = Duration::from_millis(12);
+/// After two in close succession, writes are handed over for this many times as long.
 const WARY_FACTOR: u32 = 20;
-
 /// Each request in flight holds the file, and so many share their trips to the device.
 const MANY_REQUESTS: usize = 8;
 
@@ -27,8 +26,10 @@ const MANY_REQUESTS: usize = 8;
 pub enum Patience {
     /// Reads that need no device.
     None,
-    /// Also writes that as a rule only copy into the page cache.
+    /// Also writes that as a rule only copy into the page cache, for as long as they stay quick.
     Brief,
+    /// Also such writes that are held up.
+    Cached,
     /// Anything.
     Full,
 }
@@ -40,13 +41,16 @@ pub struct Channel {
     pub(super) background: bool,
     /// What it has put in the page cache while yielding, and not yet sent to the device.
     dirty_bytes: AtomicUsize,
+    /// Runs for a while after a brief write that was slow, and `wary` after a second.
+    suspicious: Timer,
     wary: Timer,
 }
 
 impl Channel {
     /// A channel, whose work yields to all other work if it is in the `background`.
     pub fn new(file: Arc<Descriptor>, background: bool) -> Channel {
-        Channel { file, background, dirty_bytes: AtomicUsize::new(0), wary: Timer::default() }
+        let (dirty_bytes, suspicious, wary) = Default::default();
+        Channel { file, background, dirty_bytes, suspicious, wary }
     }
 
     /// Its file.
@@ -70,7 +74,7 @@ impl Channel {
     }
 
     /// Runs a job on this thread. `None` means that it is one for an engine, and nothing is written.
-    #[inline]
+    #[inline(always)]
     pub fn attempt(
         &self,
         job: Job,
@@ -81,19 +85,30 @@ impl Channel {
         if !self.background {
             pacing::note_foreground();
         } else if length > pacing::STEP_BYTES || pacing::must_yield() {
-            patience = patience.min(Patience::Brief);
+            patience = patience.min(Patience::Cached);
         }
         let (may_wait, timed) = match (patience, direction) {
             (Patience::Full, _) => (true, false),
             (_, Direction::Read) if self.may_have_cached(job.rest.offset) => (false, false),
-            (Patience::Brief, Direction::Write) if self.takes_briefly(length) => (true, true),
+            (Patience::Cached, Direction::Write) if self.absorbs(length) => (true, false),
+            (Patience::Brief, Direction::Write)
+                if !self.wary.is_running() && self.absorbs(length) =>
+            {
+                (true, true)
+            }
             _ => return None,
         };
-        let start = timed.then(Instant::now);
+        let start = timed.then(|| (coarse_time(), self.suspicious.is_running()));
         let outcome = self.run(job, may_wait, copier);
-        if let Some(taken) = start.map(|start| start.elapsed()).filter(|&taken| taken >= SLOW_WRITE)
-        {
-            self.wary.start(WARY_FACTOR * taken);
+        if let Some((start, suspicious)) = start {
+            match coarse_time() - start {
+                taken if taken < SLOW_WRITE => {}
+                taken if suspicious => {
+                    self.wary.start(WARY_FACTOR * taken);
+                    self.suspicious.start((WARY_FACTOR + 1) * taken);
+                }
+                taken => self.suspicious.start(taken),
+            }
         }
         outcome
     }
@@ -106,10 +121,9 @@ impl Channel {
         !(self.file.is_direct() || busy() && self.file.is_uncached(offset))
     }
 
-    fn takes_briefly(&self, length: usize) -> bool {
+    fn absorbs(&self, length: usize) -> bool {
         self.file.absorbs_writes()
             && length <= BRIEF_WRITE_BYTES
-            && !self.wary.is_running()
             && !(self.background && pacing::must_yield() && self.dirties(length))
     }
 
@@ -117,7 +131,7 @@ impl Channel {
     ///
     /// Left to the kernel, they would reach the device in bursts that everything else waits behind.
     pub(super) fn dirties(&self, length: usize) -> bool {
-        self.dirty_bytes.fetch_add(length, Relaxed) + length >= pacing::YIELDING_STEP_BYTES
+        self.dirty_bytes.fetch_add(length, Relaxed) + length >= pacing::WRITE_BACK_BYTES
     }
 
     pub(super) fn write_back(&self) -> std::result::Result<(), Errno> {

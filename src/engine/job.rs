@@ -36,7 +36,7 @@ impl Job {
     ///
     /// The parts that have an address must be as [`crate::sys::transfer`] requires, until the job
     /// has ended.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(id: usize, direction: Direction, parts: Few<Part>, offset: i64) -> Job {
         let length = parts.iter().map(|part| part.length).sum();
         assert!(offset >= 0 && length > 0 && parts.len() <= MAX_SPANS, "the job is well formed");
@@ -44,7 +44,7 @@ impl Job {
     }
 
     /// Plans the next step, of at most `limit` bytes. If there can be none, gives the job's end.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan(&self, file: &Descriptor, limit: usize) -> Result<Piece, Outcome> {
         if self.rest.offset.checked_add(self.rest.length as i64).is_none() {
             return Err(Err(Errno::EINVAL));
@@ -63,7 +63,7 @@ impl Job {
     }
 
     /// Gets the memory for a planned step ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(&self, piece: Piece, copier: &mut impl Copier) -> Result<Step, Errno> {
         if !piece.copied {
             let mut spans = self.next(piece.wanted).filter_map(Part::span);
@@ -85,7 +85,7 @@ impl Job {
     ///
     /// A blocking read is short only at the end of the file, but a ring's may be so anywhere. So a
     /// read goes on after a short count only if it is a multiple of `resume_at`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(
         &mut self,
         step: Step,
@@ -118,13 +118,13 @@ impl Job {
         (!goes_on).then_some(Ok(self.done))
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&self, length: usize) -> impl Iterator<Item = Part> {
         slice(&self.parts, self.done, length)
     }
 
     /// Copies the next `length` bytes, which have room in `scratch` after its first `skip`.
-    #[inline]
+    #[inline(always)]
     fn copy(
         &self,
         length: usize,

@@ -45,8 +45,8 @@ impl Lane {
     /// The most tasks that an engine has in it. On the portable driver each may take a thread.
     pub fn width(self, backend: Backend) -> usize {
         match (self, backend) {
-            (Lane::Read, Backend::IoUring) => 256,
-            (Lane::Read, Backend::Portable) | (Lane::Write, _) => 128,
+            (Lane::Read | Lane::Write, Backend::IoUring) => 256,
+            (Lane::Read | Lane::Write, Backend::Portable) => 128,
             (Lane::Sync, _) => 64,
             (Lane::Background, _) => 32,
         }

@@ -1,15 +1,18 @@
 //! Tells background work when there is other work to yield to.
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::sys::coarse_time;
 
 /// A request waits at the device behind all that came before it. So beside other work, this is all
 /// that background work has there.
 pub(super) const YIELDING_BYTES: usize = 512 << 10;
 /// What one of its steps moves then.
 pub(super) const YIELDING_STEP_BYTES: usize = 256 << 10;
+/// How much it then puts in the page cache before it sends that to the device.
+pub(super) const WRITE_BACK_BYTES: usize = 1 << 20;
 /// What one of its steps moves otherwise, which is how much newly begun work can find ahead of it.
 pub(super) const STEP_BYTES: usize = 4 << 20;
 /// How long it goes on yielding after it last saw other work.
@@ -55,6 +58,5 @@ impl Timer {
 }
 
 fn now_ns() -> u64 {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    EPOCH.elapsed().as_nanos() as u64
+    coarse_time().as_nanos() as u64
 }

@@ -239,6 +239,7 @@ impl Descriptor {
     /// # Safety
     ///
     /// As for [`sys::transfer`].
+    #[inline]
     pub unsafe fn read(&self, spans: &[Span], offset: i64) -> Result<usize, Errno> {
         // SAFETY: the caller's duty.
         unsafe { sys::transfer(&self.file, Direction::Read, spans, offset, Manner::Plain) }

@@ -48,7 +48,7 @@ impl Remainder {
     ///
     /// `usable` tells whether the kernel can be given so many bytes of the caller's memory, under
     /// an alignment.
-    #[inline]
+    #[inline(always)]
     pub fn first_piece(
         self,
         direct: Option<Alignment>,

@@ -153,7 +153,7 @@ final class ChannelSuite {
       try (Load load = load(kind, heap, 4 * KIB, threads)) {
         Contender ours = BlockingLoops.virtualThreads(OURS, load);
         Contender jdk = BlockingLoops.virtualThreads(JDK, load);
-        harness.race(7, Duration.ofMillis(300), List.of(ours, jdk));
+        harness.race(7, Duration.ofMillis(threads > DEPTH ? 1000 : 300), List.of(ours, jdk));
         compare(ours, jdk, threads >= DEPTH);
       }
     }

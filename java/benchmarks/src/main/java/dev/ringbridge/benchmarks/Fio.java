@@ -24,8 +24,12 @@ final class Fio {
   /** Races fio beside the others, and returns its best. */
   static Contender race(Harness harness, Load load, List<Contender> others) throws Exception {
     List<Contender> fios = contenders(load);
+    // Thousands of threads take a while to start.
+    boolean crowd = load.depth > MAX_DEPTH;
     harness.race(
-        13, Duration.ofMillis(400), Stream.concat(others.stream(), fios.stream()).toList());
+        crowd ? 5 : 13,
+        Duration.ofMillis(crowd ? 1500 : 400),
+        Stream.concat(others.stream(), fios.stream()).toList());
     return Contender.fastest(fios.stream());
   }
 

@@ -120,7 +120,7 @@ final class Dispatcher {
       do {
         waking = false;
         for (Runnable task = TASKS.poll(); task != null; task = TASKS.poll()) {
-          taken.lazySet(taken.get() + 1);
+          taken.lazySet(taken.get() + (task instanceof Outcome<?> outcome ? outcome.weight() : 1));
           perform(task);
         }
       } while (rest());

@@ -31,6 +31,9 @@ final class Engine {
   /** Callers that keep submitting must not keep the thread from its completions. */
   private static final int MAX_INTAKE_PER_TURN = 4096;
 
+  /** With more, the device has work while the thread wakes. */
+  private static final int MAX_IN_FLIGHT_TO_SPIN = 8;
+
   private static final long PAUSE_AFTER_FAULT_NANOS = 10_000_000;
 
   private final Queue<Request> inbox = new ConcurrentLinkedQueue<>();
@@ -59,6 +62,9 @@ final class Engine {
   private final LongBuffer events;
 
   private final long eventsAddress;
+
+  private final Spinner forDevice = new Spinner();
+  private final Spinner forCallers = new Spinner();
 
   private long accepted;
   private long ended;
@@ -158,17 +164,34 @@ final class Engine {
   }
 
   private void turn() throws IOException {
+    long acceptedBefore = accepted;
     takeIn();
     long count = Bridge.engineTurn(handle, false, arrays, eventsAddress);
+    if (count > 0 || accepted != acceptedBefore) {
+      forDevice.foundWork();
+      forCallers.foundWork();
+    }
     if (count == 0) {
       announce();
-      asleep.set(true);
-      if (inbox.isEmpty() && orders.isEmpty()) {
-        count = Bridge.engineTurn(handle, true, arrays, eventsAddress);
+      int inFlight = running.length - freeCount;
+      if (inFlight <= MAX_IN_FLIGHT_TO_SPIN && (inFlight > 0 ? forDevice : forCallers).goesOn()) {
+        Thread.onSpinWait();
+      } else {
+        count = sleep();
       }
-      asleep.set(false);
     }
     events.clear().limit(2 * (int) count);
+  }
+
+  /** Returns how many requests have ended. */
+  private long sleep() throws IOException {
+    asleep.set(true);
+    try {
+      boolean idle = inbox.isEmpty() && orders.isEmpty();
+      return idle ? Bridge.engineTurn(handle, true, arrays, eventsAddress) : 0;
+    } finally {
+      asleep.set(false);
+    }
   }
 
   private void takeIn() {
@@ -280,6 +303,11 @@ final class Engine {
   }
 
   private void publish(int aboutToEnd) {
-    counts = new Counts(accepted, ended + aboutToEnd, running.length - freeCount - aboutToEnd);
+    int inFlight = running.length - freeCount - aboutToEnd;
+    if (counts.accepted != accepted
+        || counts.ended != ended + aboutToEnd
+        || counts.running != inFlight) {
+      counts = new Counts(accepted, ended + aboutToEnd, inFlight);
+    }
   }
 }

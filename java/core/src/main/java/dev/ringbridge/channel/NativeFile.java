@@ -147,7 +147,7 @@ final class NativeFile extends ChannelFile {
     int work = write ? Bridge.WORK_WRITE : Bridge.WORK_READ;
     SlowRequestEvent event = Events.begin();
     // A channel's own threads are where the JDK would block.
-    int patience = write && Outcome.isInHandler() ? Bridge.PATIENCE_BRIEF : Bridge.PATIENCE_NONE;
+    int patience = write && Outcome.isInHandler() ? Bridge.PATIENCE_CACHED : Bridge.PATIENCE_NONE;
     Loan loan = Loan.of(buffer, write);
     long result = 0;
     try {

@@ -37,6 +37,7 @@ final class Outcome<T> implements Runnable {
   private final Receiver<T> receiver;
   private @Nullable T value;
   private @Nullable Throwable failure;
+  private boolean endsChain;
 
   /** Without an executor, the channel's threads are the {@link Dispatcher}'s. */
   Outcome(Kind kind, @Nullable Executor executor, Receiver<T> receiver) {
@@ -62,6 +63,7 @@ final class Outcome<T> implements Runnable {
     Nesting nesting = NESTING.get();
     int depth = nesting == null ? 0 : nesting.depth;
     if (depth >= MAX_DEPTH) {
+      endsChain = true;
       // Not straight to the executor, which may be one that runs its tasks on the caller.
       Dispatcher.add(this);
       if (executor == null && nesting != null && nesting.executor == null) {
@@ -88,6 +90,11 @@ final class Outcome<T> implements Runnable {
       this.failure = failure;
       Dispatcher.add(this);
     }
+  }
+
+  /** How many receivers have run for this one trip through the dispatcher's queue. */
+  int weight() {
+    return endsChain ? MAX_DEPTH : 1;
   }
 
   /** On a thread of the dispatcher's, which also stands in for an executor that refuses. */

@@ -56,7 +56,8 @@ public final class Bridge {
 
   public static final int PATIENCE_NONE = 0;
   public static final int PATIENCE_BRIEF = 1;
-  public static final int PATIENCE_FULL = 2;
+  public static final int PATIENCE_CACHED = 2;
+  public static final int PATIENCE_FULL = 3;
 
   /** An attempt left its work to an engine. */
   public static final long FOR_ENGINE = Long.MIN_VALUE;
