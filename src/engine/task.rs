@@ -101,7 +101,10 @@ impl Task {
             return Some(result);
         };
         let gave_up = matches!(result, Err(Errno::EAGAIN | Errno::EINTR | Errno::ECANCELED));
-        if gave_up && !self.cancelled && !self.needs_worker {
+        if gave_up && self.cancelled {
+            return Some(Err(Errno::ECANCELED));
+        }
+        if gave_up && !self.needs_worker {
             self.needs_worker = true;
             return None;
         }
