@@ -15,6 +15,11 @@ pub fn version(call: Call, _: JClass) -> jstring {
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn is_deep_in_stack(call: Call, _: JClass) -> bool {
+    call.run(|_| Ok(crate::sys::is_deep_in_stack()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn errno_named(call: Call, _: JClass, name: JString) -> i64 {
     call.run(|call| {
         Ok(Errno::named(&call.text(&name)?).expect("Java asks for known names").0.into())

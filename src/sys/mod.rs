@@ -11,6 +11,7 @@ pub mod fs;
 mod limits;
 mod mapping;
 mod residency;
+mod stack;
 mod transfer;
 
 pub use clock::coarse_time;
@@ -21,4 +22,5 @@ pub use file_table::FileTable;
 pub use limits::locked_memory_limit;
 pub use mapping::{Mapping, page_size};
 pub use residency::Residency;
+pub use stack::is_deep_in_stack;
 pub use transfer::{Direction, Manner, Span, transfer};

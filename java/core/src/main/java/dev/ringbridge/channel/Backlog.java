@@ -1,12 +1,11 @@
 package dev.ringbridge.channel;
 
 import java.util.ArrayDeque;
-import java.util.Collection;
+import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Queue;
 
 /** The requests that wait for room in one lane. Files take turns, so none can starve the rest. */
@@ -33,7 +32,17 @@ final class Backlog {
     return request;
   }
 
-  Collection<Request> removeAll(NativeFile file) {
-    return Objects.requireNonNullElse(byFile.remove(file), List.of());
+  /** Takes out the requests that end with a closed file. The rest keep their order. */
+  List<Request> removeStopped(NativeFile file) {
+    List<Request> stopped = new ArrayList<>();
+    Queue<Request> requests = byFile.remove(file);
+    for (Request request : requests == null ? List.<Request>of() : requests) {
+      if (request.endsWithFile()) {
+        stopped.add(request);
+      } else {
+        add(request);
+      }
+    }
+    return stopped;
   }
 }

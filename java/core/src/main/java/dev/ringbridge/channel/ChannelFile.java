@@ -70,7 +70,8 @@ abstract class ChannelFile implements Closeable {
    * Does an asynchronous transfer now if that needs no waiting, and otherwise returns {@link
    * #LATER}.
    */
-  abstract int attempt(boolean write, ByteBuffer buffer, long offset) throws IOException;
+  abstract int attempt(boolean write, ByteBuffer buffer, long offset, Outcome.Kind kind)
+      throws IOException;
 
   abstract Pending start(boolean write, ByteBuffer buffer, long offset, Outcome<Integer> outcome)
       throws IOException;
@@ -100,6 +101,27 @@ abstract class ChannelFile implements Closeable {
     }
     if (!write && !readable) {
       throw new NonReadableChannelException();
+    }
+  }
+
+  static IllegalArgumentException confined() {
+    return new IllegalArgumentException(
+        "an asynchronous call cannot use a buffer that is confined to one thread; take it from a"
+            + " shared Arena, or use RingFileChannel");
+  }
+
+  /**
+   * Runs a call on this thread, to which its memory may be confined, with no interrupt pending that
+   * must not count.
+   */
+  final <T> T onCaller(Call<T> call) throws IOException {
+    boolean hidden = closedByInterrupt == null && Thread.interrupted();
+    try {
+      return call.call();
+    } finally {
+      if (hidden) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 

@@ -9,6 +9,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
@@ -32,9 +33,14 @@ final class Dispatcher {
   /** Tasks are slow if a thread gets through fewer than this many in a tick. */
   private static final int BRISK_TASKS_PER_TICK = 20;
 
+  /** How many tasks follow one another on a worker before the queue has its turn. */
+  private static final int MAX_STREAK = 32;
+
   private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(30);
 
   private static final Queue<Runnable> TASKS = new ConcurrentLinkedQueue<>();
+
+  private static final ThreadLocal<@Nullable Worker> CURRENT = new ThreadLocal<>();
 
   private static final Object LOCK = new Object();
 
@@ -56,7 +62,36 @@ final class Dispatcher {
     wake();
   }
 
-  /** Queues a task. The caller then calls {@link #wake} or {@link #watch}. */
+  /**
+   * On a worker, has that run the task after its current one, unless it blocks. That wakes nobody.
+   */
+  static void executeNext(Runnable task) {
+    Worker worker = CURRENT.get();
+    if (worker == null) {
+      execute(task);
+      return;
+    }
+    if (!worker.next.compareAndSet(null, task)) {
+      add(task);
+    }
+    watch();
+  }
+
+  static boolean isWorker() {
+    return CURRENT.get() != null;
+  }
+
+  /** Does what the JVM would if the thread died of it, and lets the thread go on. */
+  static void reportUncaught(Throwable thrown) {
+    Thread thread = Thread.currentThread();
+    try {
+      thread.getUncaughtExceptionHandler().uncaughtException(thread, thrown);
+    } catch (RuntimeException | Error ignoredByTheJvmToo) {
+      // There is nobody left to tell.
+    }
+  }
+
+  /** Queues a task. The caller then calls {@link #wake}. */
   static void add(Runnable task) {
     TASKS.add(task);
   }
@@ -71,8 +106,7 @@ final class Dispatcher {
     }
   }
 
-  /** Makes sure that the queued tasks run, for a worker that expects to come to them itself. */
-  static void watch() {
+  private static void watch() {
     if (!watching) {
       rouseWatcher();
     }
@@ -113,26 +147,38 @@ final class Dispatcher {
   private static final class Worker implements Runnable {
     final Thread thread = Background.daemon("ringbridge-handler", this);
     final AtomicLong taken = new AtomicLong();
+    final AtomicReference<@Nullable Runnable> next = new AtomicReference<>();
     volatile boolean idle;
+
+    /** What the watcher last saw in {@link #taken}. */
+    long takenBefore;
 
     @Override
     public void run() {
+      CURRENT.set(this);
       do {
         waking = false;
         for (Runnable task = TASKS.poll(); task != null; task = TASKS.poll()) {
-          taken.lazySet(taken.get() + (task instanceof Outcome<?> outcome ? outcome.weight() : 1));
-          perform(task);
+          for (int streak = 0; task != null && streak < MAX_STREAK; streak++) {
+            perform(task);
+            task = next.getAndSet(null);
+          }
+          if (task != null) {
+            add(task);
+            watch();
+          }
         }
       } while (rest());
     }
 
     private void perform(Runnable task) {
+      taken.lazySet(taken.get() + 1);
       // An interrupt that was meant for the last task would close this one's channel.
       Thread.interrupted();
       try {
         task.run();
-      } catch (RuntimeException | Error e) {
-        Outcome.reportUncaught(e);
+      } catch (Throwable thrown) {
+        reportUncaught(thrown);
       }
     }
 
@@ -161,7 +207,6 @@ final class Dispatcher {
   }
 
   private static final class Watcher implements Runnable {
-    private long takenBefore;
     private boolean queuedBefore;
     private int addedBefore;
 
@@ -179,7 +224,7 @@ final class Dispatcher {
           LockSupport.parkNanos(TICK_NANOS);
         } else {
           watching = false;
-          if (TASKS.isEmpty()) {
+          if (!hasTasks()) {
             LockSupport.park();
           }
           watching = true;
@@ -189,18 +234,23 @@ final class Dispatcher {
 
     /** Adds the workers that the queue needs, and returns whether anything is going on. */
     private boolean look() {
-      long taken = 0;
+      long progress = 0;
       int awake;
       synchronized (LOCK) {
         for (Worker worker : WORKERS) {
-          taken += worker.taken.get();
+          long taken = worker.taken.get();
+          Runnable stuck = taken == worker.takenBefore ? worker.next.getAndSet(null) : null;
+          if (stuck != null) {
+            add(stuck);
+            queuedBefore = true;
+          }
+          progress += taken - worker.takenBefore;
+          worker.takenBefore = taken;
         }
         awake = WORKERS.size() - IDLE.size();
       }
-      long progress = Math.abs(taken - takenBefore);
       boolean queued = !TASKS.isEmpty();
       int wanted = queued && (queuedBefore || awake == 0) ? workersToAdd(awake, progress) : 0;
-      takenBefore = taken;
       queuedBefore = queued;
       addedBefore = wanted;
       for (int added = 0; added < wanted; added++) {
@@ -209,6 +259,12 @@ final class Dispatcher {
         }
       }
       return queued || progress > 0;
+    }
+
+    private static boolean hasTasks() {
+      synchronized (LOCK) {
+        return !TASKS.isEmpty() || WORKERS.stream().anyMatch(worker -> worker.next.get() != null);
+      }
     }
 
     private int workersToAdd(int awake, long progress) {

@@ -121,7 +121,7 @@ final class Engine {
     wake();
   }
 
-  /** Ends the waiting requests of a closed file, and asks its running ones to end early. */
+  /** Ends the waiting reads of a closed file, and asks its running ones to end early. */
   void stop(NativeFile file) {
     orders.add(() -> cancelAll(file));
     wake();
@@ -206,7 +206,7 @@ final class Engine {
     for (int taken = 0; taken < MAX_INTAKE_PER_TURN && !inbox.isEmpty(); taken++) {
       Request request = inbox.element();
       int lane = request.file.lane(request.work);
-      if (room[lane] > 0 || request.file.isClosed()) {
+      if (room[lane] > 0 || request.endsWithFile()) {
         start(inbox.remove(), lane);
       } else {
         backlogs[lane].add(request);
@@ -217,7 +217,7 @@ final class Engine {
   }
 
   private void start(Request request, int lane) {
-    if (request.file.isClosed() || !request.claim()) {
+    if (request.endsWithFile() || !request.claim()) {
       drop(request);
       return;
     }
@@ -266,10 +266,10 @@ final class Engine {
 
   private void cancelAll(NativeFile file) {
     for (Backlog backlog : backlogs) {
-      backlog.removeAll(file).forEach(this::drop);
+      backlog.removeStopped(file).forEach(this::drop);
     }
     for (Request request : running) {
-      if (request != null && request.file == file) {
+      if (request != null && request.file == file && request.endsWithFile()) {
         cancel(request);
       }
     }

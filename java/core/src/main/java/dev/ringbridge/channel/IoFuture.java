@@ -2,6 +2,7 @@ package dev.ringbridge.channel;
 
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -16,7 +17,12 @@ import org.jspecify.annotations.Nullable;
  * the time they are added. They may block. Cancelling a dependent stage does not cancel this one.
  */
 public final class IoFuture<T extends @Nullable Object> extends CompletableFuture<T> {
-  private final CompletableFuture<@Nullable Void> released = new CompletableFuture<>();
+  private static final CompletableFuture<@Nullable Void> RELEASED = completedFuture(null);
+
+  /** Null until someone asks for it or the buffer is free. */
+  private final AtomicReference<@Nullable CompletableFuture<@Nullable Void>> released =
+      new AtomicReference<>();
+
   private volatile ChannelFile.@Nullable Pending pending;
   private volatile boolean stopped;
 
@@ -24,10 +30,11 @@ public final class IoFuture<T extends @Nullable Object> extends CompletableFutur
 
   /**
    * Returns a future that completes, always normally, once nothing will touch the call's buffer
-   * again. Unless this future is completed from outside, that is before this one is done.
+   * again. Once this future is done, other than from outside, the buffer is free too.
    */
   public CompletableFuture<@Nullable Void> released() {
-    return released.copy();
+    released.compareAndSet(null, new CompletableFuture<>());
+    return Objects.requireNonNull(released.get()).copy();
   }
 
   @Override
@@ -52,7 +59,7 @@ public final class IoFuture<T extends @Nullable Object> extends CompletableFutur
   /** Notes the request behind it, before the user has seen it. */
   IoFuture<T> backedBy(ChannelFile.@Nullable Pending request) {
     pending = request;
-    if (released.isDone()) {
+    if (released.get() == RELEASED) {
       pending = null;
     }
     return this;
@@ -70,7 +77,11 @@ public final class IoFuture<T extends @Nullable Object> extends CompletableFutur
     if (!wanted && value != null) {
       discard.accept(value);
     }
-    released.complete(null);
+    CompletableFuture<@Nullable Void> awaited = released.getAndSet(RELEASED);
+    if (awaited != null) {
+      // Apart, so that neither future's actions can hold the other up.
+      Dispatcher.execute(() -> awaited.complete(null));
+    }
     if (wanted && !super.complete(value) && value != null) {
       discard.accept(value);
     } else if (failure != null && !stopped) {

@@ -7,6 +7,8 @@ import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
@@ -51,7 +53,7 @@ final class JdkFile extends ChannelFile {
 
   @Override
   int transfer(boolean write, ByteBuffer buffer, long offset) throws IOException {
-    return withJdk(jdk -> move(write, buffer, offset));
+    return withBuffers(List.of(buffer), jdk -> move(write, buffer, offset));
   }
 
   private int move(boolean write, ByteBuffer buffer, long offset) throws IOException {
@@ -63,12 +65,21 @@ final class JdkFile extends ChannelFile {
 
   @Override
   long transfer(boolean write, ByteBuffer[] buffers, int first, int count) throws IOException {
-    return withJdk(
+    return withBuffers(
+        Arrays.asList(buffers).subList(first, first + count),
         jdk -> write ? jdk.write(buffers, first, count) : jdk.read(buffers, first, count));
   }
 
+  private <T> T withBuffers(List<ByteBuffer> buffers, JdkCall<T> call) throws IOException {
+    boolean confined = needsHelper() && buffers.stream().anyMatch(Confinement::applies);
+    return confined ? onCaller(() -> call.call(channel)) : withJdk(call);
+  }
+
   @Override
-  int attempt(boolean write, ByteBuffer buffer, long offset) {
+  int attempt(boolean write, ByteBuffer buffer, long offset, Outcome.Kind kind) {
+    if (Confinement.applies(buffer)) {
+      throw confined();
+    }
     return LATER;
   }
 

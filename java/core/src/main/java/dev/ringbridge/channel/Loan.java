@@ -102,7 +102,8 @@ abstract class Loan {
           JdkMemory.releaseArena(arena);
         }
         if (poolHold != 0 && Bridge.letGoPooled(poolHold, start)) {
-          PoolWaiters.wakeEveryPool();
+          // That takes locks which an engine's thread must not wait for.
+          Dispatcher.execute(PoolWaiters::wakeEveryPool);
         }
         Reference.reachabilityFence(buffer);
       }

@@ -135,13 +135,13 @@ final class NativeFile extends ChannelFile {
   }
 
   @Override
-  int attempt(boolean write, ByteBuffer buffer, long offset) throws IOException {
+  int attempt(boolean write, ByteBuffer buffer, long offset, Outcome.Kind kind) throws IOException {
     if (buffer.isDirect() && JdkMemory.mayBelongToArena(buffer) && JdkMemory.isConfined(buffer)) {
-      throw new IllegalArgumentException(
-          "an asynchronous call cannot use a buffer that is confined to one thread; take it from a"
-              + " shared Arena, or use RingFileChannel");
+      throw confined();
     }
-    if (direct) {
+    // An action that is added to a done future runs at once, so a loop of them would only go
+    // deeper.
+    if (direct || (kind == Outcome.Kind.COMPLETES && Bridge.isDeepInStack())) {
       return LATER;
     }
     int work = write ? Bridge.WORK_WRITE : Bridge.WORK_READ;
@@ -368,7 +368,10 @@ final class NativeFile extends ChannelFile {
     return closedByInterrupt == null || VirtualThreads.isCurrent();
   }
 
-  /** It is called once. Locks are released last, so that they cover every write. */
+  /**
+   * It is called once, and stops only reads. Locks are released last, so that they cover every
+   * write.
+   */
   @Override
   public void close() throws IOException {
     lifetime.drain(() -> engines.started().forEach(engine -> engine.stop(this)));

@@ -1,15 +1,18 @@
 package dev.ringbridge.channel;
 
 import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** Takes the result of one asynchronous call to whoever wants it, on a thread that may run them. */
 final class Outcome<T> implements Runnable {
-  /** A handler that starts a cached read calls the next handler itself, but only this deep. */
+  /** An executor that runs tasks on the caller nests handlers, but only this deep. */
   private static final int MAX_DEPTH = 16;
 
-  private static final ThreadLocal<@Nullable Nesting> NESTING = new ThreadLocal<>();
+  /** How many executors' handlers are on this thread's stack. */
+  private static final ThreadLocal<int[]> DEPTH = ThreadLocal.withInitial(() -> new int[1]);
 
   /** What a receiver can do, and so where it may run. */
   enum Kind {
@@ -26,21 +29,14 @@ final class Outcome<T> implements Runnable {
     void receive(@Nullable T value, @Nullable Throwable failure);
   }
 
-  /** The receivers that are on one thread's stack. */
-  private static final class Nesting {
-    int depth;
-    @Nullable Executor executor;
-  }
-
-  private final Kind kind;
-  private final @Nullable Executor executor;
+  final Kind kind;
+  private final @Nullable ExecutorService executor;
   private final Receiver<T> receiver;
   private @Nullable T value;
   private @Nullable Throwable failure;
-  private boolean endsChain;
 
   /** Without an executor, the channel's threads are the {@link Dispatcher}'s. */
-  Outcome(Kind kind, @Nullable Executor executor, Receiver<T> receiver) {
+  Outcome(Kind kind, @Nullable ExecutorService executor, Receiver<T> receiver) {
     this.kind = kind;
     this.executor = executor;
     this.receiver = receiver;
@@ -48,8 +44,15 @@ final class Outcome<T> implements Runnable {
 
   /** Whether the current thread is one of a channel's, and is running a user's code for it. */
   static boolean isInHandler() {
-    Nesting nesting = NESTING.get();
-    return nesting != null && nesting.depth > 0;
+    return Dispatcher.isWorker() || DEPTH.get()[0] > 0;
+  }
+
+  static boolean isShutDown(ExecutorService executor) {
+    try {
+      return executor.isShutdown();
+    } catch (IllegalStateException | UnsupportedOperationException managedByAContainer) {
+      return false;
+    }
   }
 
   /** Ends the call before it returns. */
@@ -60,21 +63,12 @@ final class Outcome<T> implements Runnable {
     }
     this.value = value;
     this.failure = failure;
-    Nesting nesting = NESTING.get();
-    int depth = nesting == null ? 0 : nesting.depth;
-    if (depth >= MAX_DEPTH) {
-      endsChain = true;
-      // Not straight to the executor, which may be one that runs its tasks on the caller.
-      Dispatcher.add(this);
-      if (executor == null && nesting != null && nesting.executor == null) {
-        Dispatcher.watch();
-      } else {
-        Dispatcher.wake();
-      }
-    } else if (nesting != null && depth > 0 && nesting.executor == executor) {
-      receive(nesting);
-    } else if (executor == null || !handOver(executor)) {
+    if (executor == null) {
+      Dispatcher.executeNext(this);
+    } else if (DEPTH.get()[0] >= MAX_DEPTH) {
       Dispatcher.execute(this);
+    } else {
+      handOver(executor, Dispatcher::execute);
     }
   }
 
@@ -92,58 +86,45 @@ final class Outcome<T> implements Runnable {
     }
   }
 
-  /** How many receivers have run for this one trip through the dispatcher's queue. */
-  int weight() {
-    return endsChain ? MAX_DEPTH : 1;
-  }
-
-  /** On a thread of the dispatcher's, which also stands in for an executor that refuses. */
+  /** On a thread of the dispatcher's. */
   @Override
   public void run() {
-    if (executor == null || !handOver(executor)) {
-      receiveOn(null);
+    if (executor == null) {
+      receiver.receive(value, failure);
+    } else {
+      handOver(executor, Runnable::run);
     }
   }
 
-  private boolean handOver(Executor executor) {
+  /** An executor that is shut down may drop a task in silence, so then both are given it. */
+  private void handOver(ExecutorService executor, Executor standIn) {
+    AtomicBoolean begun = new AtomicBoolean();
+    Runnable once =
+        () -> {
+          if (!begun.getAndSet(true)) {
+            receiveNested();
+          }
+        };
     try {
-      executor.execute(() -> receiveOn(executor));
-      return true;
+      executor.execute(once);
+      if (begun.get() || !isShutDown(executor)) {
+        return;
+      }
     } catch (RejectedExecutionException fullOrShutDown) {
-      return false;
+      // The stand-in runs it.
     }
+    standIn.execute(once);
   }
 
-  private void receiveOn(@Nullable Executor owner) {
-    Nesting nesting = NESTING.get();
-    if (nesting == null) {
-      nesting = new Nesting();
-      NESTING.set(nesting);
-    }
-    Executor outer = nesting.executor;
-    nesting.executor = owner;
-    receive(nesting);
-    nesting.executor = outer;
-  }
-
-  private void receive(Nesting nesting) {
-    nesting.depth++;
+  private void receiveNested() {
+    int[] depth = DEPTH.get();
+    depth[0]++;
     try {
       receiver.receive(value, failure);
     } catch (Throwable thrown) {
-      reportUncaught(thrown);
+      Dispatcher.reportUncaught(thrown);
     } finally {
-      nesting.depth--;
-    }
-  }
-
-  /** Does what the JVM would if the thread died of it, and lets the thread go on. */
-  static void reportUncaught(Throwable thrown) {
-    Thread thread = Thread.currentThread();
-    try {
-      thread.getUncaughtExceptionHandler().uncaughtException(thread, thrown);
-    } catch (RuntimeException | Error ignoredByTheJvmToo) {
-      // There is nobody left to tell.
+      depth[0]--;
     }
   }
 }

@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.Errno;
+import dev.ringbridge.internal.Bridge;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
@@ -41,6 +42,11 @@ abstract class Request {
       file.leave();
       throw e;
     }
+  }
+
+  /** Whether a close stops it. A write or sync that has been accepted is seen through. */
+  final boolean endsWithFile() {
+    return work == Bridge.WORK_READ && file.isClosed();
   }
 
   /** Whether the caller is the first to ask, and so the one who must start or end it. */

@@ -41,7 +41,7 @@ import org.jspecify.annotations.Nullable;
  * </ul>
  *
  * <p>Handlers run on the executor that the channel was given, or else on threads of the library's.
- * They may block. A handler that starts a call which ends at once may run the next handler itself.
+ * They may block.
  *
  * <p>A buffer that is confined to one thread is refused with {@link IllegalArgumentException}. A
  * shared Arena cannot be closed while a call has its buffer.
@@ -50,11 +50,13 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
   private final ChannelFile file;
   private final @Nullable ExecutorService executor;
   private final ReentrantLock closing = new ReentrantLock();
+  private final AsynchronousLocks locks;
   private volatile boolean closed;
 
   private RingAsyncChannel(ChannelFile file, @Nullable ExecutorService executor) {
     this.file = file;
     this.executor = executor;
+    locks = new AsynchronousLocks(this, file);
   }
 
   /**
@@ -192,7 +194,7 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
     int count;
     try {
       checkReady();
-      count = buffer.hasRemaining() ? file.attempt(write, buffer, position) : 0;
+      count = buffer.hasRemaining() ? file.attempt(write, buffer, position, outcome.kind) : 0;
       if (count == ChannelFile.LATER) {
         return file.start(write, buffer, position, outcome);
       }
@@ -244,7 +246,7 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
   public Future<FileLock> lock(long position, long size, boolean shared) {
     IoFuture<FileLock> future = new IoFuture<>();
     Outcome.Receiver<FileLock> receiver =
-        (lock, failure) -> future.settle(lock, failure, RingAsyncChannel::releaseUnwanted);
+        (lock, failure) -> future.settle(lock, failure, AsynchronousLocks::releaseUnwanted);
     lock(position, size, shared, new Outcome<>(Outcome.Kind.WAKES, executor, receiver));
     return new PlainFuture<>(future);
   }
@@ -264,31 +266,13 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
     FileLock free;
     try {
       checkReady();
-      free = tryLock(position, size, shared);
+      free = locks.tryLock(position, size, shared, outcome);
     } catch (IOException e) {
       outcome.endAtOnce(null, e);
       return;
     }
     if (free != null) {
       outcome.endAtOnce(free, null);
-      return;
-    }
-    Dispatcher.execute(
-        () -> {
-          try {
-            outcome.end(new ChannelLock(this, file.lock(position, size, shared)), null);
-          } catch (IOException | RuntimeException e) {
-            outcome.end(null, closed ? new AsynchronousCloseException() : e);
-          }
-          Dispatcher.wake();
-        });
-  }
-
-  private static void releaseUnwanted(FileLock lock) {
-    try {
-      lock.release();
-    } catch (IOException closed) {
-      // That has released it.
     }
   }
 
@@ -296,8 +280,7 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
   public @Nullable FileLock tryLock(long position, long size, boolean shared) throws IOException {
     file.checkAccess(!shared);
     checkOpen();
-    FileLock held = file.jdk().tryLock(position, size, shared);
-    return held == null ? null : new ChannelLock(this, held);
+    return locks.tryLock(position, size, shared, null);
   }
 
   @Override
@@ -306,8 +289,9 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
   }
 
   /**
-   * Closes the channel. Calls that have yet to start fail with {@link AsynchronousCloseException},
-   * and it waits until the kernel has let go of the others' buffers.
+   * Closes the channel. Reads that have yet to end may fail with {@link
+   * AsynchronousCloseException}. It waits for every write and force that has been accepted, and
+   * until the kernel has let go of every buffer.
    */
   @Override
   public void close() throws IOException {
@@ -343,7 +327,7 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
 
   private void checkReady() throws ClosedChannelException {
     checkOpen();
-    if (executor != null && executor.isShutdown()) {
+    if (executor != null && Outcome.isShutDown(executor)) {
       throw new RejectedExecutionException("the executor of " + this + " has been shut down");
     }
   }

@@ -228,7 +228,6 @@ public class RingFileChannel extends FileChannel {
     return mapWith(mode, position, size, jdk -> jdk.map(mode, position, size));
   }
 
-  /** Runs on the calling thread, to which an Arena may be confined. */
   final <T> T mapWith(MapMode mode, long position, long size, ChannelFile.JdkCall<T> map)
       throws IOException {
     Objects.requireNonNull(mode, "mode");
@@ -236,14 +235,7 @@ public class RingFileChannel extends FileChannel {
     checkNotNegative("position", position);
     checkNotNegative("size", size);
     file.checkAccess(false);
-    boolean hidden = !interruptible && Thread.interrupted();
-    try {
-      return interruptibly(() -> ChannelFile.unlessClosed(file.jdk(), map));
-    } finally {
-      if (hidden) {
-        Thread.currentThread().interrupt();
-      }
-    }
+    return interruptibly(() -> file.onCaller(() -> ChannelFile.unlessClosed(file.jdk(), map)));
   }
 
   @Override

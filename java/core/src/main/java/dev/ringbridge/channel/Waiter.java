@@ -32,7 +32,7 @@ final class Waiter<T> {
         try {
           onInterrupt.run();
         } catch (RuntimeException | Error e) {
-          Outcome.reportUncaught(e);
+          Dispatcher.reportUncaught(e);
         }
       }
     }

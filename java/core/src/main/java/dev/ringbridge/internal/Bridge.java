@@ -333,6 +333,9 @@ public final class Bridge {
 
   static native String version();
 
+  /** Whether more than half of this thread's stack is in use. */
+  public static native boolean isDeepInStack();
+
   public static native long errnoNamed(String name);
 
   public static native String errnoName(int code);

@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import static dev.ringbridge.RingOption.DIRECT;
+import static dev.ringbridge.RingOption.UNINTERRUPTIBLE;
 import static dev.ringbridge.support.Checks.assertContains;
 import static dev.ringbridge.support.Checks.failsWith;
 import static dev.ringbridge.support.Checks.refused;
@@ -165,5 +166,16 @@ class BuffersTest {
       assertEquals(BLOCK + 10, blocking.size());
     }
     assertThrows(IllegalStateException.class, () -> mapped.get(0));
+  }
+
+  @Test
+  void confinedBuffersFareTheSameWhereTheJdkServesTheFile() throws Exception {
+    skipUnless(TestArena.HELD, "only the Arenas of JDK 22 can be told by public methods");
+    try (TestArena arena = TestArena.confined();
+        FileChannel zeros = RingFileChannel.open(Path.of("/dev/zero"), UNINTERRUPTIBLE);
+        RingAsyncChannel later = RingAsyncChannel.open(Path.of("/dev/zero"))) {
+      assertEquals(9, zeros.read(arena.allocate(9)));
+      refused(IllegalArgumentException.class, () -> later.read(arena.allocate(9), 0), "confined");
+    }
   }
 }

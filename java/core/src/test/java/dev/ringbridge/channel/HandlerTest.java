@@ -4,6 +4,7 @@ import static dev.ringbridge.RingOption.DIRECT;
 import static dev.ringbridge.support.Checks.refused;
 import static dev.ringbridge.support.Data.BLOCK;
 import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -14,6 +15,7 @@ import dev.ringbridge.support.Data;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.CompletionHandler;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,6 +25,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.SynchronousQueue;
@@ -30,6 +33,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -225,5 +229,82 @@ class HandlerTest {
     Handlers.afterRead(direct, count -> direct.close()).get();
     assertFalse(direct.isOpen());
     assertTrue(others.stream().allMatch(Future::isDone));
+  }
+
+  @Test
+  void aHandlerNeverRunsInsideTheCallThatItIsFor() throws Exception {
+    CountDownLatch second = new CountDownLatch(1);
+    AtomicReference<Future<Integer>> first = new AtomicReference<>();
+    Handlers.afterRead(
+            cached,
+            outer -> {
+              first.set(Handlers.afterRead(cached, count -> second.await()));
+              var unused = Handlers.afterRead(cached, count -> second.countDown());
+            })
+        .get();
+    assertEquals(1, first.get().get());
+  }
+
+  @Test
+  void aLongLoopOfDependentStagesDoesNotOverflowTheStack() throws Exception {
+    assertEquals(0, readAgain(100_000).get());
+  }
+
+  private CompletableFuture<Integer> readAgain(int times) {
+    return cached
+        .readAsync(ByteBuffer.allocate(1), 0)
+        .thenApply(count -> times - count)
+        .thenCompose(left -> left == 0 ? CompletableFuture.completedFuture(0) : readAgain(left));
+  }
+
+  @Test
+  void anActionOfOneFutureCanWaitForTheOther() throws Exception {
+    for (int i = 0; i < 50; i++) {
+      IoFuture<Integer> read = direct.readAsync(ByteBuffer.allocate(1), 0);
+      CompletableFuture<Void> released = read.released();
+      CompletableFuture.allOf(released.thenRun(read::join), read.thenRun(released::join)).get();
+      assertTrue(read.released().isDone());
+    }
+  }
+
+  /** With the JDK's channel, the executor's end means that the writes have been made. */
+  @Test
+  void shuttingDownAndClosingLosesNoWriteAndNoHandler() throws Exception {
+    ExecutorService executor =
+        new ThreadPoolExecutor(
+            1,
+            1,
+            0,
+            SECONDS,
+            new LinkedBlockingQueue<>(),
+            new ThreadPoolExecutor.CallerRunsPolicy());
+    List<CompletableFuture<Integer>> writes =
+        Stream.generate(CompletableFuture<Integer>::new).limit(3000).toList();
+    try (RingAsyncChannel channel = RingAsyncChannel.open(path, Set.of(WRITE, DIRECT), executor)) {
+      for (int i = 0; i < writes.size(); i++) {
+        channel.write(
+            ByteBuffer.allocate(BLOCK), (long) i * BLOCK, writes.get(i), Handlers.completing());
+      }
+      executor.shutdown();
+      assertTrue(executor.awaitTermination(30, SECONDS));
+    }
+    assertEquals((long) writes.size() * BLOCK, Files.size(path));
+    for (Future<Integer> write : writes) {
+      assertEquals(BLOCK, write.get());
+    }
+  }
+
+  @Test
+  void anExecutorThatWillNotSayWhetherItIsShutDownWorks() throws Exception {
+    ExecutorService managed =
+        new ThreadPoolExecutor(0, 1, 0, SECONDS, new LinkedBlockingQueue<>()) {
+          @Override
+          public boolean isShutdown() {
+            throw new IllegalStateException();
+          }
+        };
+    try (RingAsyncChannel channel = RingAsyncChannel.open(path, Set.of(DIRECT), managed)) {
+      assertEquals(1, Handlers.afterRead(channel, count -> {}).get());
+    }
   }
 }

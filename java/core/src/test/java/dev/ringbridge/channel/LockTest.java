@@ -133,6 +133,7 @@ class LockTest {
         RingAsyncChannel cancelled = RingAsyncChannel.open(path, WRITE)) {
       CompletableFuture<FileLock> first = new CompletableFuture<>();
       closed.lock(first, Handlers.completing());
+      assertThrows(OverlappingFileLockException.class, closed::lock);
       awaitWaiter(true);
       closed.close();
       failsWith(AsynchronousCloseException.class, first);
