@@ -1,6 +1,6 @@
 //! One read or write of any shape, as a series of steps that the kernel accepts.
 
-use super::memory::{Copier, Part, slice};
+use super::memory::{Copier, Memory, Part, slice};
 use crate::file::{Alignment, Descriptor, Piece, Remainder};
 use crate::memory::Scratch;
 use crate::ring::{Few, MAX_SPANS};
@@ -95,8 +95,7 @@ impl Job {
     ) -> Option<Outcome> {
         let count = match result {
             Ok(count) => count,
-            // One call to the kernel would have given that count, and left the error to the next.
-            Err(errno) if self.fell_short && errno != Errno::ECANCELED => {
+            Err(errno) if self.done > 0 && self.would_be_short(errno) => {
                 return Some(Ok(self.done));
             }
             Err(errno) => return Some(Err(errno)),
@@ -116,6 +115,17 @@ impl Job {
         let resumes = || !reading || resume_at.is_some_and(|unit| count.is_multiple_of(unit));
         let goes_on = self.rest.length > 0 && moved > 0 && (!self.fell_short || resumes());
         (!goes_on).then_some(Ok(self.done))
+    }
+
+    /// Whether one call to the kernel would have given the count so far, and left the error to the next.
+    fn would_be_short(&self, errno: Errno) -> bool {
+        let no_room = matches!(errno, Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG);
+        no_room || (self.fell_short && errno != Errno::ECANCELED)
+    }
+
+    /// Whether touching its memory can wait for a device.
+    pub(super) fn may_fault(&self) -> bool {
+        self.parts.iter().any(|part| part.memory == Memory::Mapped)
     }
 
     #[inline(always)]

@@ -27,15 +27,16 @@ pub(super) struct Task {
     pub cancelled: bool,
     step: Option<Step>,
     turn: Option<Turn>,
-    /// The ring has given up on a step where a blocking call would have waited.
+    /// The ring could block on its memory, or has given up where a blocking call would wait.
     needs_worker: bool,
 }
 
 impl Task {
     pub fn new(channel: Arc<Channel>, work: Work) -> Task {
         let lane = Lane::for_work(&channel, &work);
+        let needs_worker = matches!(&work, Work::Transfer(job) if job.may_fault());
         let (running, step, turn) = (None, None, None);
-        Task { channel, lane, work, running, cancelled: false, step, turn, needs_worker: false }
+        Task { channel, lane, work, running, cancelled: false, step, turn, needs_worker }
     }
 
     /// The operation for a planned piece, or for a sync if there is none. The task must live until

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::cached::CachedReads;
-use super::durability::Durability;
+use super::durability::{Durability, Harm};
 use super::edges::Edges;
 use super::turns::Way;
 use super::{Alignment, Opening, SyncScope, Turn};
@@ -45,9 +45,10 @@ impl Descriptor {
     pub(super) fn new(
         file: fs::File,
         opening: &Opening,
-        file_type: fs::FileType,
+        metadata: &fs::Metadata,
         direct: Option<Alignment>,
     ) -> Descriptor {
+        let file_type = metadata.file_type();
         // A device is listed on tmpfs, whatever its reads and writes wait for.
         let file_system =
             if file_type.is_file() { sys::fs::file_system(&file) } else { FileSystem::Other };
@@ -68,7 +69,7 @@ impl Descriptor {
             write_flags: opening.write_flags(),
             file_system,
             direct,
-            edges: Edges::default(),
+            edges: Edges::new(metadata),
             durability: Durability::default(),
             truncating: Mutex::default(),
             close_in_background: AtomicBool::new(false),
@@ -195,9 +196,9 @@ impl Descriptor {
         self.durability.check()
     }
 
-    /// Counts such a write as a failed sync, unless it was stopped or refused before it began.
-    pub fn durable_direct_write_failed(&self, errno: Errno) {
-        if !matches!(errno, Errno::ECANCELED | Errno::EINTR | Errno::EAGAIN | Errno::EINVAL) {
+    /// Counts such a write as a failed sync, unless it can have cost no other write its bytes.
+    pub fn durable_direct_write_failed(&self, errno: Errno, by_channel: bool) {
+        if Harm::of_write(errno, by_channel) == Harm::Lasting {
             self.durability.record(errno);
         }
     }
@@ -281,7 +282,7 @@ impl Descriptor {
     /// As for [`sys::transfer`].
     pub unsafe fn write(&self, spans: &[Span], offset: i64, durable: bool) -> Result<usize, Errno> {
         // SAFETY: the caller's duty.
-        unsafe { self.write_to(&self.file, self.is_direct(), spans, offset, durable) }
+        unsafe { self.write_to(&self.file, self.is_direct(), spans, offset, durable, false) }
     }
 
     /// Writes `spans`, through the page cache if they break the rules of direct I/O.
@@ -293,10 +294,10 @@ impl Descriptor {
     pub unsafe fn write_anywhere(&self, spans: &[Span], offset: i64) -> Result<usize, Errno> {
         // SAFETY: the caller's duty.
         let write = |file: &fs::File, direct| unsafe {
-            self.write_to(file, direct, spans, offset, self.is_synchronous())
+            self.write_to(file, direct, spans, offset, self.is_synchronous(), true)
         };
         let Some(alignment) = self.direct else { return write(&self.file, false) };
-        let turns = self.edges.turns(&self.file)?;
+        let turns = self.edges.turns();
         // The end must stay where it is between the check and the write.
         let exclusive = self.appends().then(|| turns.exclusive());
         let start = match exclusive {
@@ -321,7 +322,7 @@ impl Descriptor {
             return None;
         }
         self.check_durability().ok()?;
-        self.edges.turns(&self.file).ok()?.try_take(Way::Direct)
+        self.edges.turns().try_take(Way::Direct)
     }
 
     /// # Safety
@@ -335,6 +336,7 @@ impl Descriptor {
         spans: &[Span],
         offset: i64,
         durable: bool,
+        by_channel: bool,
     ) -> Result<usize, Errno> {
         // SAFETY: the caller's duty.
         let write =
@@ -349,11 +351,12 @@ impl Descriptor {
         self.durability.check()?;
         match (durable, direct) {
             (false, _) => write(Manner::Plain),
-            (true, true) => {
-                write_durably().inspect_err(|&errno| self.durable_direct_write_failed(errno))
-            }
+            (true, true) => write_durably()
+                .inspect_err(|&errno| self.durable_direct_write_failed(errno, by_channel)),
             // This is a sync too, and can be handed the error of any earlier write.
-            (true, false) => self.durability.run(write_durably),
+            (true, false) => {
+                self.durability.run_judged(write_durably, |errno| Harm::of_write(errno, by_channel))
+            }
         }
     }
 

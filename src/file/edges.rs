@@ -1,7 +1,7 @@
 //! Writes the parts of a range that direct I/O cannot, through the page cache.
 
 use std::fs;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
@@ -10,16 +10,22 @@ use super::turns::{Turns, Way};
 use crate::sys::{self, Errno};
 
 /// What a direct file sets up, on first need, to take writes of any alignment.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Edges {
+    device_and_inode: (u64, u64),
     turns: OnceCell<Arc<Turns>>,
     /// The same inode, opened without `O_DIRECT`. Inside is `None` if that was refused.
     cached: OnceCell<Option<fs::File>>,
 }
 
 impl Edges {
-    pub fn turns(&self, direct: &fs::File) -> Result<&Arc<Turns>, Errno> {
-        self.turns.get_or_try_init(|| Ok(Turns::of(&direct.metadata()?)))
+    pub fn new(file: &fs::Metadata) -> Edges {
+        let (turns, cached) = Default::default();
+        Edges { device_and_inode: (file.dev(), file.ino()), turns, cached }
+    }
+
+    pub fn turns(&self) -> &Arc<Turns> {
+        self.turns.get_or_init(|| Turns::of(self.device_and_inode))
     }
 
     /// Waits for the direct writes in flight, and gives `write` a descriptor that uses the cache.
@@ -35,7 +41,7 @@ impl Edges {
             let mut options = fs::OpenOptions::new();
             options.write(true).custom_flags(flags).open(sys::fs::path_of(direct)).ok()
         };
-        let turns = self.turns(direct)?;
+        let turns = self.turns();
         if let Some(cached) = self.cached.get_or_init(reopen) {
             let _turn = turns.take(Way::Cached);
             return write(cached);

@@ -133,7 +133,7 @@ impl Opening {
         if self.delete_on_close {
             fs::remove_file(&self.path).map_err(|error| self.failed(error))?;
         }
-        Ok(Descriptor::new(file, self, metadata.file_type(), direct))
+        Ok(Descriptor::new(file, self, &metadata, direct))
     }
 
     fn go_direct(&self, file: &fs::File) -> Result<Option<Alignment>> {

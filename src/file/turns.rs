@@ -4,9 +4,7 @@
 //! read the old bytes, and later write them back over the new ones.
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
 use std::mem;
-use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
 
 /// By device and inode, since a file may be open many times.
@@ -43,8 +41,7 @@ struct State {
 pub struct Turn(Arc<Turns>);
 
 impl Turns {
-    pub fn of(file: &Metadata) -> Arc<Turns> {
-        let key = (file.dev(), file.ino());
+    pub fn of(key: (u64, u64)) -> Arc<Turns> {
         let mut files = FILES.lock().unwrap();
         files.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (state, changed, exclusive) = Default::default();

@@ -55,7 +55,7 @@ impl Drop for Scratch {
         if mapping.as_ref().is_some_and(|mapping| mapping.range().len() == MIN_BYTES) {
             mapping = NEAREST.replace(mapping);
         }
-        if let Some(mapping) = mapping {
+        if let Some(mapping) = mapping.filter(|mapping| mapping.range().len() < MAX_SPARE_BYTES) {
             SPARE.lock().unwrap().keep(mapping);
         }
     }

@@ -133,7 +133,7 @@ impl Transfer {
         if let Some(errno) = Errno::of(result)
             && self.options.durable
         {
-            self.file.durable_direct_write_failed(errno);
+            self.file.durable_direct_write_failed(errno, self.planned);
         }
     }
 
@@ -143,6 +143,9 @@ impl Transfer {
         unsafe {
             match self.direction {
                 Direction::Read => self.file.read(self.spans(), self.offset),
+                Direction::Write if self.planned && !self.file.is_direct() => {
+                    self.file.write_anywhere(self.spans(), self.offset)
+                }
                 Direction::Write => {
                     self.file.write(self.spans(), self.offset, self.options.durable)
                 }

@@ -7,6 +7,7 @@ import static dev.ringbridge.support.Checks.assertContains;
 import static dev.ringbridge.support.Checks.failsWith;
 import static dev.ringbridge.support.Checks.refused;
 import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.DSYNC;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -82,6 +83,30 @@ class DisksTest {
       failsWith(IOException.class, channel.forceAsync(false));
       assertThrows(IOException.class, () -> channel.force(false));
       failsWith(IOException.class, channel.write(ByteBuffer.allocate(1), 0));
+    }
+  }
+
+  @Test
+  void aChannelThatSyncsEachWriteRecoversFromAFullDisk() throws Exception {
+    Path path = mounts.mount("tmpfs", "size=1m", "tmpfs").resolve("file");
+    try (FileChannel channel = RingFileChannel.open(path, CREATE, WRITE, DSYNC)) {
+      ByteBuffer bytes = ByteBuffer.allocate(2 << 20);
+      assertEquals(1 << 20, channel.write(bytes));
+      refused(IOException.class, () -> channel.write(bytes), "ENOSPC");
+      assertEquals(10, channel.truncate(0).write(ByteBuffer.allocate(10)));
+      channel.force(true);
+    }
+  }
+
+  @Test
+  void aWriteThatIsRefusedCostsTheChannelNothing() throws Exception {
+    Path path = mounts.disk("ext4", 16, 512).resolve("file");
+    try (FileChannel channel = RingFileChannel.open(path, CREATE, WRITE, DSYNC, DIRECT)) {
+      for (int length : new int[] {1, 4096}) {
+        refused(
+            IOException.class, () -> channel.write(ByteBuffer.allocate(length), 1L << 60), "EFBIG");
+        assertEquals(length, channel.write(ByteBuffer.allocate(length), 0));
+      }
     }
   }
 }
