@@ -290,13 +290,32 @@ impl Descriptor {
     /// # Safety
     ///
     /// As for [`sys::transfer`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn write_anywhere(&self, spans: &[Span], offset: i64) -> Result<usize, Errno> {
+        // SAFETY: the caller's duty.
+        unsafe {
+            match self.direct {
+                None => {
+                    self.write_to(&self.file, false, spans, offset, self.is_synchronous(), true)
+                }
+                Some(alignment) => self.write_either_way(alignment, spans, offset),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`sys::transfer`].
+    unsafe fn write_either_way(
+        &self,
+        alignment: Alignment,
+        spans: &[Span],
+        offset: i64,
+    ) -> Result<usize, Errno> {
         // SAFETY: the caller's duty.
         let write = |file: &fs::File, direct| unsafe {
             self.write_to(file, direct, spans, offset, self.is_synchronous(), true)
         };
-        let Some(alignment) = self.direct else { return write(&self.file, false) };
         let turns = self.edges.turns();
         // The end must stay where it is between the check and the write.
         let exclusive = self.appends().then(|| turns.exclusive());
@@ -328,7 +347,7 @@ impl Descriptor {
     /// # Safety
     ///
     /// As for [`sys::transfer`].
-    #[inline]
+    #[inline(always)]
     unsafe fn write_to(
         &self,
         file: &fs::File,

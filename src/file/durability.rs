@@ -42,6 +42,7 @@ pub(super) struct Durability {
 
 impl Durability {
     /// Fails with the error of the first sync that failed.
+    #[inline]
     pub fn check(&self) -> Result<(), Errno> {
         self.failure.get().map_or(Ok(()), |&errno| Err(errno))
     }

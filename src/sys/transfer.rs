@@ -46,7 +46,7 @@ pub enum Manner {
 /// # Safety
 ///
 /// The spans must be mapped, and for a read writable and free of Rust references.
-#[inline]
+#[inline(always)]
 pub unsafe fn transfer(
     file: &File,
     direction: Direction,

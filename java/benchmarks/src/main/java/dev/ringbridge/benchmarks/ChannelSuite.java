@@ -100,6 +100,8 @@ final class ChannelSuite {
         Contender fio = Fio.race(harness, load, List.of(ours, usual, tuned));
         Contender best = Contender.fastest(Stream.of(usual, tuned));
         harness.atLeast("x fio's best", ours.times(fio), 0.9);
+        harness.show("x the JDK's default pool", ours.times(usual));
+        harness.show("CPU x the JDK's default pool", ours.cpuMicros() / usual.cpuMicros());
         harness.atLeast(ours, 2, best, fio);
         harness.atMost("CPU x " + best.name, ours.cpuMicros() / best.cpuMicros(), 0.333);
       }
