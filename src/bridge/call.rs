@@ -74,6 +74,18 @@ impl<'local> Call<'local> {
         })
     }
 
+    /// A `ByteBuffer` over native memory.
+    ///
+    /// # Safety
+    ///
+    /// The memory must stay mapped for as long as Java uses the buffer.
+    pub unsafe fn view(&mut self, address: usize, length: usize) -> Result<jni::sys::jobject> {
+        self.jvm(|env| {
+            // SAFETY: the caller's duty.
+            Ok(unsafe { env.new_direct_byte_buffer(address as *mut u8, length) }?.into_raw())
+        })
+    }
+
     pub fn numbers(&mut self, array: &JLongArray) -> Result<Vec<i64>> {
         self.jvm(|env| {
             let mut numbers = vec![0; array.len(env)?];

@@ -12,6 +12,7 @@ use crate::engine::{Channel, Job, Lane, Memory, Part, Patience};
 use crate::error::{Error, Result};
 use crate::file::{File, SyncScope};
 use crate::ring::Few;
+use crate::sys::fs::Advice;
 use crate::sys::{Direction, Errno};
 
 // By the numbers of `Bridge.PATIENCE_*`, `MEMORY_*` and `WORK_*`.
@@ -164,6 +165,21 @@ pub fn channel_size(call: Call, _: JClass, channel: &Arc<Channel>) -> u64 {
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn channel_truncate(call: Call, _: JClass, channel: &Arc<Channel>, size: i64) {
     call.run(|_| channel.file().truncate(size))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn channel_drop_cached(
+    call: Call,
+    _: JClass,
+    channel: &Arc<Channel>,
+    offset: i64,
+    length: i64,
+) {
+    call.run(|_| {
+        // It is only advice.
+        let _ = channel.file().advise(Advice::DontNeed, offset, length);
+        Ok(())
+    })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

@@ -9,11 +9,13 @@
 
 mod call;
 mod channel;
+mod chunk;
 mod copier;
 mod engine;
 mod file;
 mod pool;
 mod prepare;
+mod ranges;
 mod ring;
 mod system;
 

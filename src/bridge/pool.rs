@@ -16,6 +16,11 @@ thread_local! {
     static LOCATOR: RefCell<Locator> = RefCell::default();
 }
 
+/// The first call fixes the limit for all.
+pub(super) fn shared_budget(limit: usize) -> &'static Budget {
+    BUDGET.get_or_init(|| Budget::new(limit))
+}
+
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn budget_used(call: Call, _: JClass) -> usize {
     call.run(|_| Ok(BUDGET.get().map_or(0, Budget::used)))
@@ -35,7 +40,7 @@ pub fn pool_create(
     budget: usize,
 ) -> Option<Box<Arc<Pool>>> {
     call.run(|_| {
-        let budget = BUDGET.get_or_init(|| Budget::new(budget));
+        let budget = shared_budget(budget);
         Ok(Some(Box::new(Pool::new(size.into(), count.into(), budget)?)))
     })
 }
@@ -51,10 +56,8 @@ pub fn pool_slab(call: Call, _: JClass, pool: &Arc<Pool>, first: u32, count: u32
         let start = pool.range().start + first as usize * pool.stride();
         let length = count as usize * pool.stride();
         assert!(start + length <= pool.range().end, "the slab lies in the pool");
-        call.jvm(|env| {
-            // SAFETY: the range is mapped, and Java frees the pool once its slabs are unreachable.
-            Ok(unsafe { env.new_direct_byte_buffer(start as *mut u8, length) }?.into_raw())
-        })
+        // SAFETY: the range is mapped, and Java frees the pool once its slabs are unreachable.
+        unsafe { call.view(start, length) }
     })
 }
 

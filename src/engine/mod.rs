@@ -8,6 +8,7 @@ mod job;
 mod lanes;
 mod memory;
 mod pacing;
+pub mod ranges;
 mod runner;
 mod task;
 

@@ -1,11 +1,11 @@
-//! The bound on how many bytes pools may map.
+//! The bound on how many bytes pools, range readers and streams may map.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::{Result, refuse};
 
-/// A number of bytes that pools share.
+/// A number of bytes that their memory shares.
 #[derive(Debug)]
 pub struct Budget {
     limit: usize,
@@ -34,32 +34,40 @@ impl Budget {
         self.pools.load(Relaxed)
     }
 
-    pub(super) fn charge(&'static self, bytes: usize) -> Result<Charge> {
+    /// Takes a share for `what`, which an error names.
+    pub fn charge(&'static self, bytes: usize, what: &str) -> Result<Charge> {
         let limit = self.limit;
         let add = |used: usize| used.checked_add(bytes).filter(|&total| total <= limit);
         if let Err(used) = self.used.fetch_update(Relaxed, Relaxed, add) {
             refuse!(
                 OutOfMemory,
-                "a pool of {bytes} bytes does not fit the budget of {limit} bytes, of which {used} \
+                "{what} of {bytes} bytes does not fit the budget of {limit} bytes, of which {used} \
                  are in use; close other pools, or raise -Dringbridge.maxMemory, which defaults to \
                  -XX:MaxDirectMemorySize"
             );
         }
+        Ok(Charge { budget: self, bytes, pools: 0 })
+    }
+
+    pub(super) fn charge_pool(&'static self, bytes: usize) -> Result<Charge> {
+        let mut charge = self.charge(bytes, "a pool")?;
+        charge.pools = 1;
         self.pools.fetch_add(1, Relaxed);
-        Ok(Charge { budget: self, bytes })
+        Ok(charge)
     }
 }
 
-/// One pool's share of a budget, given back when dropped.
+/// A share of a budget, given back when dropped.
 #[derive(Debug)]
-pub(super) struct Charge {
+pub struct Charge {
     budget: &'static Budget,
     bytes: usize,
+    pools: usize,
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.budget.pools.fetch_sub(1, Relaxed);
+        self.budget.pools.fetch_sub(self.pools, Relaxed);
         self.budget.used.fetch_sub(self.bytes, Relaxed);
     }
 }

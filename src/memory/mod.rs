@@ -4,9 +4,11 @@ mod budget;
 mod free_list;
 mod locator;
 mod pool;
+mod region;
 mod scratch;
 
-pub use budget::Budget;
+pub use budget::{Budget, Charge};
 pub use locator::Locator;
 pub use pool::{Hold, MAX_BUFFER_BYTES, MAX_BUFFERS, Pool};
+pub use region::Region;
 pub use scratch::Scratch;

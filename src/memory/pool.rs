@@ -63,7 +63,7 @@ impl Pool {
         // Whole sectors need no padding. Of the rest, 100 bytes take 128, and 5,000 take 5,120.
         let stride = size.next_multiple_of(size.next_power_of_two().clamp(CACHE_LINE, SECTOR));
         let length = (stride * count).next_multiple_of(page_size());
-        let charge = budget.charge(length)?;
+        let charge = budget.charge_pool(length)?;
         let mapping = match Mapping::new(length) {
             Ok(mapping) => mapping,
             Err(errno) => refuse!(OutOfMemory, "cannot map a pool of {length} bytes: {errno}"),

@@ -1,6 +1,7 @@
 package dev.ringbridge;
 
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.MemoryBudget;
 import dev.ringbridge.internal.PoolWaiters;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
@@ -34,7 +35,9 @@ public final class BufferPool implements AutoCloseable {
   private final int count;
 
   private BufferPool(int bufferSize, int count) {
-    this.handle = PoolMemory.get().createPool(bufferSize, count);
+    this.handle =
+        MemoryBudget.get()
+            .map((long) bufferSize * count, limit -> Bridge.poolCreate(bufferSize, count, limit));
     this.slabs = new Slabs(handle, bufferSize, count);
     this.bufferSize = bufferSize;
     this.count = count;

@@ -1,16 +1,16 @@
 package dev.ringbridge;
 
 /**
- * The memory of all {@link BufferPool}s, as JMX shows it under {@code
- * dev.ringbridge:type=PoolMemory}. It appears shortly after the first pool is created.
+ * The memory of all {@link BufferPool}s, range readers and streams, as JMX shows it under {@code
+ * dev.ringbridge:type=PoolMemory}. It appears shortly after the first is created.
  */
 public interface PoolMemoryMXBean {
   /** Returns the budget in bytes. */
   long getLimit();
 
-  /** Returns the bytes that pools have mapped and not returned. */
+  /** Returns the bytes that they have mapped and not returned. */
   long getUsed();
 
-  /** Returns the number of pools that those bytes belong to. */
+  /** Returns the number of pools among them. */
   long getPoolCount();
 }

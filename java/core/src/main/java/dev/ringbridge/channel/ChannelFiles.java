@@ -9,13 +9,16 @@ import dev.ringbridge.internal.NativePaths;
 import dev.ringbridge.internal.OpenFlags;
 import java.io.IOException;
 import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.lang.ref.Reference;
 import java.nio.channels.FileChannel;
 import java.nio.file.OpenOption;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.FileAttribute;
+import java.util.Collection;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +31,8 @@ final class ChannelFiles {
 
   private static final Set<OpenOption> CHANNEL_OPTIONS =
       Set.of(RingOption.BACKGROUND, RingOption.UNINTERRUPTIBLE);
+
+  private static final VarHandle FILE_HANDLE = findHandle();
 
   private ChannelFiles() {}
 
@@ -63,7 +68,7 @@ final class ChannelFiles {
     return throughJdk(path, options, attributes);
   }
 
-  static ChannelFile share(RingFile file, Set<RingOption> options) {
+  static NativeFile share(RingFile file, Set<RingOption> options) {
     if (!CHANNEL_OPTIONS.containsAll(options)) {
       throw new IllegalArgumentException(
           "direct I/O is chosen when a RingFile is opened; a channel over it takes only BACKGROUND"
@@ -73,17 +78,28 @@ final class ChannelFiles {
     boolean background = options.contains(RingOption.BACKGROUND);
     try {
       return NativeFile.of(
-          Bridge.channelShare(handleOf(file), background), file.path(), background, engines);
+          Bridge.channelShare((long) FILE_HANDLE.get(file), background),
+          file.path(),
+          background,
+          engines);
     } finally {
       Reference.reachabilityFence(file);
     }
   }
 
+  /** Opens a stream's file, which bypasses the page cache where it can. */
+  static ChannelFile openForStream(
+      Path path, Collection<? extends OpenOption> options, OpenOption access) throws IOException {
+    Set<OpenOption> all = new HashSet<>(options);
+    all.addAll(List.of(access, RingOption.PREFER_DIRECT));
+    return open(path, all, new FileAttribute<?>[0]);
+  }
+
   /** A public method would give every user the handle. Inside one module, a lookup can reach it. */
-  private static long handleOf(RingFile file) {
+  private static VarHandle findHandle() {
     try {
       var lookup = MethodHandles.privateLookupIn(RingFile.class, MethodHandles.lookup());
-      return (long) lookup.findVarHandle(RingFile.class, "handle", long.class).get(file);
+      return lookup.findVarHandle(RingFile.class, "handle", long.class);
     } catch (ReflectiveOperationException e) {
       throw new LinkageError("RingFile.handle", e);
     }

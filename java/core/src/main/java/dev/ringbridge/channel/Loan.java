@@ -30,8 +30,30 @@ abstract class Loan {
     return buffers.size() == 1 ? new One(buffers.get(0), write) : new Several(buffers, write);
   }
 
+  /** Describes memory that its owner keeps valid. */
+  static Loan of(long address, long length) {
+    return new Borrowed(Bridge.MEMORY_NATIVE, address, length, null);
+  }
+
+  /** Describes a part of one buffer's loan, which must outlast it. */
+  final Loan part(long skip, long length) {
+    return new Borrowed(memory, start + skip, length, arrays);
+  }
+
   /** Moves the buffers past {@code count} bytes, if that is positive, and lets go of them. */
   abstract void end(long count);
+
+  private static final class Borrowed extends Loan {
+    Borrowed(int memory, long start, long length, @Nullable Object arrays) {
+      this.memory = memory;
+      this.start = start;
+      this.length = length;
+      this.arrays = arrays;
+    }
+
+    @Override
+    void end(long count) {}
+  }
 
   private static final class One extends Loan {
     private final ByteBuffer buffer;

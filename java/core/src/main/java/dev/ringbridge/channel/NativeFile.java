@@ -325,6 +325,16 @@ final class NativeFile extends ChannelFile {
     }
   }
 
+  /** Drops the whole, clean pages of a range from the page cache. */
+  void dropCached(long offset, long length) throws IOException {
+    enter();
+    try {
+      Bridge.channelDropCached(handle, offset, length);
+    } finally {
+      leave();
+    }
+  }
+
   private <T> T entered(Call<T> call) throws IOException {
     enter();
     try {

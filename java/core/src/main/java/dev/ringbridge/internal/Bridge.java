@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
  * Every native method. Each is implemented under {@code src/bridge}, where its name is in snake
  * case.
  *
- * <p>Rings, remotes, files, channels, engines and pools are handles, which native code trusts.
- * Callers keep these rules:
+ * <p>Rings, remotes, files, channels, engines, range readers, chunks and pools are handles, which
+ * native code trusts. Callers keep these rules:
  *
  * <ul>
  *   <li>A handle is freed once, and not during a call that uses it.
@@ -58,6 +58,21 @@ public final class Bridge {
   public static final int PATIENCE_BRIEF = 1;
   public static final int PATIENCE_CACHED = 2;
   public static final int PATIENCE_FULL = 3;
+
+  // What a caller of a range reader wants, if not the range of some number.
+  public static final int WANT_NEXT = -1;
+  public static final int WANT_ALL = -2;
+
+  // What it gets, if not a place in memory, a range's number, or minus an error number.
+  public static final long ANSWER_WAIT = -5000;
+  public static final long ANSWER_DONE = -5001;
+  public static final long ANSWER_PAST_END = -5002;
+  public static final long ANSWER_CANCELLED = -5003;
+  public static final long ANSWER_RELEASED = -5004;
+
+  public static final long ACTION_TO_MEMORY = 0;
+  public static final long ACTION_TO_BUFFER = 1;
+  public static final long ACTION_WAKE = 2;
 
   /** An attempt left its work to an engine. */
   public static final long FOR_ENGINE = Long.MIN_VALUE;
@@ -250,6 +265,8 @@ public final class Bridge {
 
   public static native void channelTruncate(long channel, long size) throws IOException;
 
+  public static native void channelDropCached(long channel, long offset, long length);
+
   public static native long channelCopy(
       long source, long offset, long target, long targetOffset, long length);
 
@@ -293,6 +310,66 @@ public final class Bridge {
    */
   public static native long engineTurn(
       long engine, boolean patient, @Nullable Object[] arraysById, long events) throws IOException;
+
+  // Range readers. After any call that changes one, its actions are due.
+
+  public static native long rangesCreate(long bytes, long budget);
+
+  /**
+   * Returns the memory from a place on, up to 2 GiB. It must be unreachable before the reader is
+   * freed.
+   */
+  public static native ByteBuffer rangesView(long ranges, long place);
+
+  /**
+   * Takes each source as its sector size and its size, and each range as its source's number, its
+   * offset, its length, and 1 if it has a buffer of its own.
+   */
+  public static native void rangesSubmit(
+      long ranges, long batch, boolean prefetch, long[] sources, long[] list);
+
+  /** A caller whose ticket is not 0 waits, until it is answered or gives up. */
+  public static native long rangesAsk(long ranges, long batch, int want, long ticket);
+
+  public static native void rangesGiveUp(long ranges, long batch, long ticket);
+
+  public static native void rangesRelease(long ranges, long batch, int number);
+
+  public static native void rangesCancel(long ranges, long batch, boolean release);
+
+  /** Forgets a batch that has been released, once a wait for all of it has ended. */
+  public static native void rangesRemove(long ranges, long batch);
+
+  public static native void rangesReadEnded(
+      long ranges,
+      long batch,
+      long window,
+      long offset,
+      long length,
+      boolean background,
+      long result);
+
+  /**
+   * Returns eight numbers for each action: its kind and batch, and for a read its window, offset
+   * and length, 1 if it is background work, the number of its source or range, and its address.
+   */
+  public static native long @Nullable [] rangesActions(long ranges);
+
+  public static native long rangesUsed(long ranges);
+
+  /** Returns the pages and the budget of a reader that has no batch. */
+  public static native void rangesDiscard(long ranges);
+
+  public static native void rangesFree(long ranges);
+
+  // A stream's chunks
+
+  public static native long chunkCreate(long length, long budget);
+
+  /** Returns a view, which must not be used once the chunk is freed. */
+  public static native ByteBuffer chunkView(long chunk);
+
+  public static native void chunkFree(long chunk);
 
   // Pools
 

@@ -1,35 +1,39 @@
-package dev.ringbridge;
+package dev.ringbridge.internal;
 
-import dev.ringbridge.internal.Bridge;
-import dev.ringbridge.internal.MBeans;
-import dev.ringbridge.internal.Settings;
+import dev.ringbridge.PoolMemoryMXBean;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
-/** The budget that all pools share. Native code enforces it. */
-final class PoolMemory implements PoolMemoryMXBean {
+/** The budget that all pools, range readers and streams share. Native code enforces it. */
+public final class MemoryBudget implements PoolMemoryMXBean {
   private static final long MAX_PAUSE_MILLIS = 256;
 
-  private static @Nullable PoolMemory instance;
+  private static @Nullable MemoryBudget instance;
 
   private final long limit = Settings.maxMemory();
 
-  static synchronized PoolMemory get() {
+  private MemoryBudget() {}
+
+  public static synchronized MemoryBudget get() {
     if (instance == null) {
-      instance = new PoolMemory();
+      instance = new MemoryBudget();
       MBeans.show("PoolMemory", instance);
     }
     return instance;
   }
 
-  /** Maps a pool. Like the JDK, it has the collector look for dropped ones before it gives up. */
-  long createPool(int bufferSize, int count) {
+  /**
+   * Maps so many bytes, through a call that takes the limit and gives a handle. Like the JDK, it
+   * has the collector look for dropped memory before it gives up.
+   */
+  public long map(long bytes, LongUnaryOperator create) {
     for (long pauseMillis = 1; ; pauseMillis *= 2) {
       try {
-        return Bridge.poolCreate(bufferSize, count, limit);
+        return create.applyAsLong(limit);
       } catch (OutOfMemoryError full) {
-        if (pauseMillis > MAX_PAUSE_MILLIS || (long) bufferSize * count > limit) {
+        if (pauseMillis > MAX_PAUSE_MILLIS || bytes > limit) {
           throw full;
         }
       }

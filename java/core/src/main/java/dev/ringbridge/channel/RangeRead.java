@@ -1,0 +1,68 @@
+package dev.ringbridge.channel;
+
+import dev.ringbridge.internal.Bridge;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/** One read that a native range reader has asked for. */
+final class RangeRead extends Request {
+  /** How many numbers describe an action. See {@link Bridge#rangesActions}. */
+  static final int NUMBERS = 8;
+
+  private final RangeReader reader;
+  private final long batch;
+  private final long window;
+  private final long length;
+  private final @Nullable SlowRequestEvent event = Events.begin();
+
+  private RangeRead(
+      RangeReader reader,
+      Engine engine,
+      NativeFile file,
+      long batch,
+      long window,
+      long offset,
+      Loan loan) {
+    super(engine, file, Bridge.WORK_READ, offset, loan);
+    this.reader = reader;
+    this.batch = batch;
+    this.window = window;
+    this.length = loan.length;
+  }
+
+  /** Starts the read that the numbers from {@code at} on describe. */
+  static void start(RangeReader reader, RangeSources sources, long[] numbers, int at) {
+    long offset = numbers[at + 3];
+    long length = numbers[at + 4];
+    boolean background = numbers[at + 5] != 0;
+    int which = (int) numbers[at + 6];
+    boolean toMemory = numbers[at] == Bridge.ACTION_TO_MEMORY;
+    Loan loan = toMemory ? Loan.of(numbers[at + 7], length) : sources.part(which, offset, length);
+    NativeFile file = sources.file(toMemory ? which : sources.sourceOf(which), background);
+    RangeRead read =
+        new RangeRead(
+            reader,
+            sources.engine(background),
+            file,
+            numbers[at + 1],
+            numbers[at + 2],
+            offset,
+            loan);
+    try {
+      read.submit();
+    } catch (IOException batchClosed) {
+      read.report(STOPPED);
+    }
+  }
+
+  @Override
+  void ended(long result) {
+    Events.end(event, file, work, offset, result);
+    report(result);
+    reader.act();
+  }
+
+  private void report(long result) {
+    Bridge.rangesReadEnded(reader.handle, batch, window, offset, length, file.background, result);
+  }
+}

@@ -1,0 +1,120 @@
+//! Turns a batch's ranges into windows.
+//!
+//! With sectors of 512 bytes, the 3,000 bytes at 1,000 widen to the 3,584 at 512. The 100 bytes at
+//! 9,000 are close enough to join them, and the window is then the 8,704 bytes at 512.
+
+use super::space::UNIT;
+use crate::error::{Result, refuse};
+
+/// A request costs a device about as much as reading this many more bytes does.
+const MAX_GAP_BYTES: usize = 16 << 10;
+/// Ranges are merged up to this size. Beyond it there is little to save, and the first would wait.
+const MAX_MERGED_BYTES: usize = 1 << 20;
+
+/// A file that ranges lie in.
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    /// What its offsets and lengths must be multiples of.
+    pub sector: usize,
+    /// Its size, when the batch was made.
+    pub size: u64,
+}
+
+/// Bytes that a caller asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    /// Which of the batch's sources they lie in.
+    pub source: usize,
+    /// Where they start.
+    pub offset: u64,
+    /// How many there are.
+    pub length: usize,
+    /// Whether they go into a buffer of the caller's, and so need no memory and no alignment here.
+    pub has_buffer: bool,
+}
+
+impl Range {
+    pub(super) fn end(&self) -> u64 {
+        self.offset + self.length as u64
+    }
+
+    /// The memory that it takes as a window.
+    pub(super) fn bytes(&self) -> usize {
+        if self.has_buffer { 0 } else { self.length.next_multiple_of(UNIT) }
+    }
+
+    fn widened(&self, source: Source) -> Range {
+        let sector = if self.has_buffer { 1 } else { source.sector as u64 };
+        let offset = self.offset - self.offset % sector;
+        Range { offset, length: (self.end().next_multiple_of(sector) - offset) as usize, ..*self }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    /// In the order of their first ranges, each with its part of `members`.
+    pub windows: Vec<(Range, std::ops::Range<usize>)>,
+    /// The numbers of the ranges, grouped by window. Those that need no read are left out.
+    pub members: Vec<usize>,
+}
+
+impl Plan {
+    /// Plans for memory of `capacity` bytes.
+    ///
+    /// A window is held until all its ranges are released. So that a caller who goes through a long
+    /// batch in order never holds much, only ranges of one wave are merged: a run of them that
+    /// takes at most half of the memory.
+    pub fn new(sources: &[Source], ranges: &[Range], capacity: usize) -> Result<Plan> {
+        let mut plan = Plan::default();
+        let (mut wave, mut wave_bytes) = (Vec::new(), 0);
+        for (number, range) in ranges.iter().enumerate() {
+            if range.length == 0 || range.end() > sources[range.source].size {
+                continue;
+            }
+            let window = range.widened(sources[range.source]);
+            if window.bytes() > capacity {
+                refuse!(
+                    Argument,
+                    "range {number} needs {} bytes of memory, and the reader has {capacity}; give \
+                     the reader more, or the range a buffer",
+                    window.bytes()
+                );
+            }
+            let bytes = if window.has_buffer { 0 } else { window.bytes() + MAX_GAP_BYTES };
+            if wave_bytes + bytes > capacity / 2 {
+                plan.merge(&mut wave);
+                wave_bytes = 0;
+            }
+            wave_bytes += bytes;
+            wave.push((window, number));
+        }
+        plan.merge(&mut wave);
+        let members = &plan.members;
+        plan.windows.sort_by_cached_key(|(_, part)| members[part.clone()].iter().min().copied());
+        Ok(plan)
+    }
+
+    /// Adds a wave's windows, and empties it.
+    fn merge(&mut self, wave: &mut Vec<(Range, usize)>) {
+        wave.sort_unstable_by_key(|(range, _)| (range.has_buffer, range.source, range.offset));
+        let first = self.windows.len();
+        for (range, number) in wave.drain(..) {
+            self.members.push(number);
+            match self.windows[first..].last_mut() {
+                Some((window, part)) if joins(window, &range) => {
+                    window.length = (window.end().max(range.end()) - window.offset) as usize;
+                    part.end += 1;
+                }
+                _ => self.windows.push((range, self.members.len() - 1..self.members.len())),
+            }
+        }
+    }
+}
+
+/// Whether a range that starts no earlier than a window is best read as a part of it.
+fn joins(window: &Range, range: &Range) -> bool {
+    let alike = window.source == range.source && !window.has_buffer && !range.has_buffer;
+    alike
+        && range.offset <= window.end() + MAX_GAP_BYTES as u64
+        && range.end() <= window.end().max(window.offset + MAX_MERGED_BYTES as u64)
+}
