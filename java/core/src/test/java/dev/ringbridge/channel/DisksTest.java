@@ -4,6 +4,7 @@ import static dev.ringbridge.RingOption.DIRECT;
 import static dev.ringbridge.RingOption.PREFER_DIRECT;
 import static dev.ringbridge.support.Checks.afterCollections;
 import static dev.ringbridge.support.Checks.assertContains;
+import static dev.ringbridge.support.Checks.eventually;
 import static dev.ringbridge.support.Checks.failsWith;
 import static dev.ringbridge.support.Checks.refused;
 import static java.nio.file.StandardOpenOption.CREATE;
@@ -14,6 +15,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.ringbridge.RingFile;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.Mounts;
 import java.io.IOException;
@@ -21,6 +23,8 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -108,5 +112,41 @@ class DisksTest {
         assertEquals(length, channel.write(ByteBuffer.allocate(length), 0));
       }
     }
+  }
+
+  @Test
+  void streamsAndRangesWorkOnSectorsOfAPage() throws Exception {
+    Path disk = mounts.disk("xfs", 320, 4096);
+    StreamTest.compare(disk, 3);
+    try (RingFile file = RingFile.open(Data.file(disk, 3_000_001), DIRECT);
+        RangeReader reader = RangeReader.create(8 << 20);
+        RangeBatch batch = reader.read(List.of(Range.of(file, 513, 2_999_488)))) {
+      assertEquals(ByteBuffer.wrap(Data.bytes(3_000_001), 513, 2_999_488), batch.get(0));
+    }
+  }
+
+  @Test
+  void aWriteThatFailsBehindItsCallerFailsEveryLaterCall() throws Exception {
+    Path path = mounts.disk("ext4", 16, 512).resolve("file");
+    byte[] bytes = Data.bytes(20 << 20);
+    RingOutputStream out = RingOutputStream.open(path);
+    refused(IOException.class, () -> out.write(bytes), "ENOSPC", "file");
+    refused(IOException.class, () -> out.write(1), "ENOSPC");
+    refused(IOException.class, out::flush, "ENOSPC");
+    refused(IOException.class, out::close, "ENOSPC");
+    byte[] stored = Files.readAllBytes(path);
+    assertArrayEquals(Arrays.copyOf(bytes, stored.length), stored);
+  }
+
+  @Test
+  void aFailureBehindTheLastFullChunkSurfacesAtTheNextWrite() throws Exception {
+    Path path = mounts.mount("tmpfs", "size=8k", "tmpfs").resolve("file");
+    RingOutputStream out = RingOutputStream.open(path);
+    out.write(new byte[(64 << 10) + 1]);
+    refused(
+        IOException.class,
+        () -> eventually("an empty write fails", () -> out.write(ByteBuffer.allocate(0)) != 0),
+        "ENOSPC");
+    refused(IOException.class, out::close, "ENOSPC");
   }
 }

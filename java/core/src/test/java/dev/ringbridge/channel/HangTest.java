@@ -7,6 +7,7 @@ import static dev.ringbridge.support.Checks.assertContains;
 import static dev.ringbridge.support.Checks.eventually;
 import static dev.ringbridge.support.Checks.failsWith;
 import static dev.ringbridge.support.Checks.inBackground;
+import static dev.ringbridge.support.Checks.refused;
 import static dev.ringbridge.support.Checks.skipUnless;
 import static dev.ringbridge.support.Data.BLOCK;
 import static java.nio.file.StandardOpenOption.READ;
@@ -20,12 +21,14 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.BufferPool;
+import dev.ringbridge.RingFile;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.Mounts;
 import dev.ringbridge.support.Proc;
 import dev.ringbridge.support.TestArena;
 import dev.ringbridge.support.Threads;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedByInterruptException;
@@ -244,6 +247,49 @@ class HangTest {
           "cannot read",
           "fails",
           "EIO");
+    }
+  }
+
+  @Test
+  void aRangeThatFailsOrHangsHoldsNoOtherUp() throws Exception {
+    try (RingFile fails = RingFile.open(faulty.resolve("fails"));
+        RingFile holds = RingFile.open(faulty.resolve("holds"));
+        RingFile good = RingFile.open(Data.file(directory, 10));
+        RangeReader reader = RangeReader.create(1 << 20);
+        InputStream failing = RingInputStream.open(fails.path())) {
+      refused(IOException.class, failing::read, "EIO");
+      RangeBatch batch =
+          reader.read(
+              List.of(Range.of(holds, 0, 10), Range.of(fails, 5, 10), Range.of(good, 0, 10)));
+      assertEquals(3, batch.next() + batch.next());
+      refused(IOException.class, () -> batch.get(1), "10 bytes at offset 5", "fails", "EIO");
+      assertEquals(ByteBuffer.wrap(Data.bytes(10)), batch.get(2));
+      awaitHanging();
+
+      var closer =
+          Threads.PLATFORM.start(
+              () -> {
+                batch.close();
+                return null;
+              });
+      closer.awaitParked();
+      assertEquals(BLOCK, reader.usedBytes());
+      releaseUntil(closer.result());
+      assertEquals(0, reader.usedBytes());
+    }
+  }
+
+  @Test
+  void aPrefetchStartsNothingWhileADemandBatchHasReadsToStart() throws Exception {
+    try (RingFile holds = RingFile.open(faulty.resolve("holds"));
+        RingFile good = RingFile.open(Data.file(directory, 10));
+        RangeReader reader = RangeReader.create(64 << 20);
+        RangeBatch demand = reader.read(List.of(Range.of(holds, 0, 32 << 20)));
+        RangeBatch prefetch = reader.prefetch(List.of(Range.of(good, 0, 10)))) {
+      awaitHanging();
+      assertEquals(32 << 20, reader.usedBytes());
+      releaseUntil(Threads.PLATFORM.start(() -> demand.get(0)).result());
+      assertEquals(ByteBuffer.wrap(Data.bytes(10)), prefetch.get(0));
     }
   }
 }
