@@ -12,9 +12,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.zip.Adler32;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.api.io.TempDir;
@@ -46,6 +48,33 @@ class ExamplesTest {
     String hash = HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(bytes));
     String output = run(0, ReadFile.class, "my file");
     assertTrue(output.contains(hash) && output.contains("O_DIRECT"), output);
+  }
+
+  @Test
+  void expertStreamingComputesOnEveryTensorOfAGivenModel() throws Exception {
+    Path model = directory.resolve("my model");
+    Safetensors.generate(model, 3, 5, 70_001);
+    byte[] bytes = Files.readAllBytes(model);
+    long checksum = 0;
+    for (int tensor = 1; tensor <= 15; tensor++) {
+      Adler32 sum = new Adler32();
+      sum.update(bytes, bytes.length - tensor * 70_001, 70_001);
+      checksum ^= sum.getValue();
+    }
+    String output = run(0, ExpertStreaming.class, "my model");
+    assertTrue(output.contains("3 layers, checksum %08x".formatted(checksum)), output);
+
+    Files.write(model, Arrays.copyOf(bytes, bytes.length - 1));
+    assertTrue(run(1, ExpertStreaming.class, "my model").contains("ends before its tensors do"));
+    Files.write(model, Arrays.copyOf(bytes, 100));
+    assertTrue(run(1, ExpertStreaming.class, "my model").contains("header is malformed"));
+  }
+
+  @Test
+  void expertStreamingGeneratesAModelAndLeavesNothing() throws Exception {
+    String output = run(0, ExpertStreaming.class);
+    assertTrue(output.contains("12 layers") && output.contains("was hidden"), output);
+    assertEquals(0, directory.toFile().list().length);
   }
 
   @Test
