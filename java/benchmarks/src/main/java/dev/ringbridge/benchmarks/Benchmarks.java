@@ -10,8 +10,9 @@ public final class Benchmarks {
   private Benchmarks() {}
 
   public static void main(String[] args) throws Exception {
-    if (!List.of("all", "ring", "channels").contains(args[0])) {
-      System.err.println("there is no suite \"" + args[0] + "\"; there are: ring, channels");
+    if (!List.of("all", "ring", "channels", "ranges").contains(args[0])) {
+      System.err.println(
+          "there is no suite \"" + args[0] + "\"; there are: ring, channels, ranges");
       System.exit(2);
     }
     Path directory = Files.createDirectories(Path.of(args[2]));
@@ -23,14 +24,18 @@ public final class Benchmarks {
         Files.getFileStore(directory).type());
     Harness harness = new Harness(Pattern.compile(args[1], Pattern.CASE_INSENSITIVE));
     try (DataFiles files = new DataFiles(directory)) {
-      if (!args[0].equals("channels")) {
+      if (List.of("all", "ring").contains(args[0])) {
         new RingSuite(harness, files).run();
         new LogSuite(harness, directory).run();
         new MemorySuite(harness, files).run();
       }
-      if (!args[0].equals("ring")) {
+      if (List.of("all", "channels").contains(args[0])) {
         new ChannelSuite(harness, files).run();
         new BackgroundSuite(harness, files).run();
+      }
+      if (List.of("all", "ranges").contains(args[0])) {
+        new RangeSuite(harness, files).run();
+        new StreamSuite(harness, files, directory).run();
       }
     }
     harness.summarize();

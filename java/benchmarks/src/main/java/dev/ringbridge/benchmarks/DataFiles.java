@@ -18,6 +18,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 
 /** Files in which each eight bytes follow from their offset, so that any read can be checked. */
@@ -69,16 +70,24 @@ final class DataFiles implements Closeable {
 
   /** Drops the file from the cache, and checks a sample of its pages with {@code mincore}. */
   static void evict(Path path) throws IOException {
-    try (RingFile file = RingFile.open(path);
-        Ring ring = Ring.open(2);
-        FileChannel channel = FileChannel.open(path)) {
-      ring.prepFadvise(file, Advice.DONT_NEED, 0, 0, 0);
-      ring.submitAndWait(1);
-      ring.drain((unused, result) -> Errno.check(result));
+    drop(List.of(path));
+    try (FileChannel channel = FileChannel.open(path)) {
       MappedByteBuffer start = channel.map(FileChannel.MapMode.READ_ONLY, 0, CHUNK_BYTES);
       for (int page = 0; page < CHUNK_BYTES; page += 4096) {
         if (start.slice(page, 4096).isLoaded()) {
           throw new IOException(path + " does not leave the page cache");
+        }
+      }
+    }
+  }
+
+  static void drop(List<Path> paths) throws IOException {
+    try (Ring ring = Ring.open(2)) {
+      for (Path path : paths) {
+        try (RingFile file = RingFile.open(path)) {
+          ring.prepFadvise(file, Advice.DONT_NEED, 0, 0, 0);
+          ring.submitAndWait(1);
+          ring.drain((unused, result) -> Errno.check(result));
         }
       }
     }

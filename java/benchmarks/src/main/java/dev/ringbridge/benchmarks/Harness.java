@@ -74,6 +74,18 @@ final class Harness {
     }
   }
 
+  /** A target that either of two ratios meets. */
+  void either(
+      String what,
+      double figure,
+      double target,
+      String other,
+      double otherFigure,
+      double otherTarget) {
+    String text = "at least %s, or %s %s (%.2f)".formatted(target, otherTarget, other, otherFigure);
+    verdict(what, figure, text, figure >= target || otherFigure >= otherTarget);
+  }
+
   void summarize() {
     System.out.printf("%n%d of %d targets met%n", targets - missed.size(), targets);
     missed.forEach(target -> System.out.println("  missed: " + target));
