@@ -9,7 +9,7 @@ const CAPACITY: usize = 4 << 20;
 /// The model's memory has one cell for so many bytes, which names the file's sector that it holds.
 const CELL: usize = 512;
 const SOURCES: [Source; 2] =
-    [Source { sector: 512, size: 9_000_001 }, Source { sector: 4096, size: 70_000 }];
+    [Source { block: 512, size: 9_000_001 }, Source { block: 4096, size: 70_000 }];
 
 struct Model {
     reader: Reader,
@@ -24,7 +24,8 @@ struct Model {
 
 impl Model {
     fn act(&mut self) {
-        for action in self.reader.actions() {
+        let due = std::iter::from_fn(|| Some(self.reader.actions()).filter(|due| !due.is_empty()));
+        for action in due.flatten().collect::<Vec<_>>() {
             match action {
                 Action::Wake(batch) => self.woken.push(batch),
                 Action::ReadToBuffer { read, range } => {
@@ -35,7 +36,7 @@ impl Model {
                     ));
                 }
                 Action::ReadToMemory { read, source, place } => {
-                    let sector = SOURCES[source].sector;
+                    let sector = SOURCES[source].block;
                     assert!(
                         [read.offset as usize, read.length, place].iter().all(|n| n % sector == 0)
                     );

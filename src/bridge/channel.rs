@@ -88,8 +88,8 @@ pub fn channel_open(
     background: bool,
 ) -> Option<Box<Arc<Channel>>> {
     call.run(|call| {
-        let opening = opening(call, &path, &name, flags)?;
-        if opening.is_special() { Ok(None) } else { handle(&opening.open()?, background) }
+        let file = opening(call, &path, &name, flags)?.open_unless_special()?;
+        file.map_or(Ok(None), |file| handle(&file, background))
     })
 }
 

@@ -1,7 +1,7 @@
 //! Range readers, which any thread may call.
 
 use std::ptr;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use jni::jni_mangle;
 use jni::objects::{JClass, JLongArray};
@@ -9,6 +9,7 @@ use jni::sys::{jlongArray, jobject};
 
 use super::call::Call;
 use super::pool::shared_budget;
+use crate::engine::Channel;
 use crate::engine::ranges::{Action, Answer, Range, Read, Reader, Source, Want};
 use crate::memory::Region;
 use crate::sys::Errno;
@@ -81,6 +82,14 @@ pub fn ranges_view(call: Call, _: JClass, ranges: &Ranges, place: usize) -> jobj
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn ranges_source(call: Call, _: JClass, channel: &Arc<Channel>) -> jlongArray {
+    call.run(|call| {
+        let Source { block, size } = Source::of(channel.file())?;
+        call.longs(&[block as i64, size as i64])
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn ranges_submit(
     call: Call,
     _: JClass,
@@ -91,7 +100,7 @@ pub fn ranges_submit(
     list: JLongArray,
 ) {
     call.run(|call| {
-        let source = |pair: &[i64]| Source { sector: pair[0] as usize, size: pair[1] as u64 };
+        let source = |pair: &[i64]| Source { block: pair[0] as usize, size: pair[1] as u64 };
         let range = |numbers: &[i64]| Range {
             source: numbers[0] as usize,
             offset: numbers[1] as u64,

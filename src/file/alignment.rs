@@ -33,6 +33,11 @@ impl Alignment {
         })
     }
 
+    /// What a direct read is best widened to. Devices that accept smaller sectors mostly emulate them.
+    pub fn block(self) -> usize {
+        (self.offset as usize).max(4096)
+    }
+
     /// Whether a buffer keeps to it.
     #[inline]
     pub fn admits(self, span: Span) -> bool {

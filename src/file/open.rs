@@ -80,6 +80,17 @@ impl Opening {
         {
             self.check_type(metadata.file_type())?;
         }
+        self.open_unseen()
+    }
+
+    /// Opens the file, unless it is something other than a regular file or a block device.
+    pub fn open_unless_special(&self) -> Result<Option<File>> {
+        let is_special = |file_type: FileType| !file_type.is_file() && !file_type.is_block_device();
+        let special = fs::metadata(&self.path).is_ok_and(|found| is_special(found.file_type()));
+        (!special).then(|| self.open_unseen()).transpose()
+    }
+
+    fn open_unseen(&self) -> Result<File> {
         let file = fs::OpenOptions::new()
             .read(self.read)
             .write(self.write)
@@ -95,12 +106,6 @@ impl Opening {
                 let _ = fs::remove_file(&self.path);
             }
         })
-    }
-
-    /// Whether the path names something other than a regular file or a block device.
-    pub fn is_special(&self) -> bool {
-        let is_special = |file_type: FileType| !file_type.is_file() && !file_type.is_block_device();
-        fs::metadata(&self.path).is_ok_and(|metadata| is_special(metadata.file_type()))
     }
 
     /// The flags that change what a write does.

@@ -2,7 +2,7 @@
 //!
 //! With sectors of 512 bytes and pages of 4,096, take the 10,000 bytes at offset 1,000:
 //!
-//! - A direct read widens to the 10,752 bytes at 512, and skips the first 488.
+//! - A direct read widens to the 12,288 bytes at 0, and skips the first 1,000.
 //! - A direct write cannot widen without racing its neighbours. So the 3,096 bytes up to the first
 //!   page boundary go through the page cache, the next 4,096 go direct, and the last 2,808 go
 //!   through the cache again.
@@ -82,8 +82,10 @@ impl Remainder {
         {
             return self.exactly(whole, false);
         }
+        let unit = if self.direction == Direction::Read { alignment.block() } else { sector };
+        let skip = self.offset as usize % unit;
         let wanted = length.min(DIRECT_COPY_BYTES - skip);
-        let length = (skip + wanted).next_multiple_of(sector);
+        let length = (skip + wanted).next_multiple_of(unit);
         Piece { offset: self.offset - skip as i64, length, skip, wanted, copied: true }
     }
 
@@ -120,8 +122,8 @@ mod tests {
     }
 
     #[test]
-    fn a_read_widens_to_whole_sectors() {
-        assert_eq!(pieces(Direction::Read, 1000, 10_000), [(512, 10_752, true)]);
+    fn a_read_widens_to_whole_blocks() {
+        assert_eq!(pieces(Direction::Read, 1000, 10_000), [(0, 12_288, true)]);
     }
 
     #[test]
@@ -129,7 +131,7 @@ mod tests {
         let (copy, end) = (DIRECT_COPY_BYTES, 32 << 20);
         assert_eq!(
             pieces(Direction::Read, 1, end),
-            [(0, copy, true), (copy as i64, end - copy, false), (end as i64, 512, true)]
+            [(0, copy, true), (copy as i64, end - copy, false), (end as i64, 4096, true)]
         );
     }
 

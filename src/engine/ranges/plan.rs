@@ -1,10 +1,11 @@
 //! Turns a batch's ranges into windows.
 //!
-//! With sectors of 512 bytes, the 3,000 bytes at 1,000 widen to the 3,584 at 512. The 100 bytes at
-//! 9,000 are close enough to join them, and the window is then the 8,704 bytes at 512.
+//! With blocks of 4,096 bytes, the 3,000 bytes at 2,000 widen to the 8,192 at 0. The 100 bytes at
+//! 17,000 are close enough to join them, and the window is then the 20,480 bytes at 0.
 
 use super::space::UNIT;
 use crate::error::{Result, refuse};
+use crate::file::{Alignment, Descriptor};
 
 /// A request costs a device about as much as reading this many more bytes does.
 const MAX_GAP_BYTES: usize = 16 << 10;
@@ -14,8 +15,8 @@ const MAX_MERGED_BYTES: usize = 1 << 20;
 /// A file that ranges lie in.
 #[derive(Clone, Copy, Debug)]
 pub struct Source {
-    /// What its offsets and lengths must be multiples of.
-    pub sector: usize,
+    /// What reads of it are widened to multiples of.
+    pub block: usize,
     /// Its size, when the batch was made.
     pub size: u64,
 }
@@ -33,6 +34,13 @@ pub struct Range {
     pub has_buffer: bool,
 }
 
+impl Source {
+    /// Describes an open file, as it is now.
+    pub fn of(file: &Descriptor) -> Result<Source> {
+        Ok(Source { block: file.direct().map_or(1, Alignment::block), size: file.size()? })
+    }
+}
+
 impl Range {
     pub(super) fn end(&self) -> u64 {
         self.offset + self.length as u64
@@ -44,9 +52,9 @@ impl Range {
     }
 
     fn widened(&self, source: Source) -> Range {
-        let sector = if self.has_buffer { 1 } else { source.sector as u64 };
-        let offset = self.offset - self.offset % sector;
-        Range { offset, length: (self.end().next_multiple_of(sector) - offset) as usize, ..*self }
+        let block = if self.has_buffer { 1 } else { source.block as u64 };
+        let offset = self.offset - self.offset % block;
+        Range { offset, length: (self.end().next_multiple_of(block) - offset) as usize, ..*self }
     }
 }
 
@@ -89,8 +97,12 @@ impl Plan {
             wave.push((window, number));
         }
         plan.merge(&mut wave);
-        let members = &plan.members;
-        plan.windows.sort_by_cached_key(|(_, part)| members[part.clone()].iter().min().copied());
+        let mut by_first = vec![None; ranges.len()];
+        for (window, part) in plan.windows.drain(..) {
+            let first = plan.members[part.clone()].iter().min().expect("a window has a range");
+            by_first[*first] = Some((window, part));
+        }
+        plan.windows.extend(by_first.into_iter().flatten());
         Ok(plan)
     }
 

@@ -18,6 +18,8 @@ const READ_BYTES: usize = 1 << 20;
 /// Enough to keep a device busy. With more in flight, every range would land near the end.
 const MAX_BYTES_IN_FLIGHT: usize = 16 << 20;
 const MAX_READS_IN_FLIGHT: usize = 1024;
+/// The device starts on this many reads while the rest are being prepared.
+const ACTIONS_AT_ONCE: usize = 32;
 /// How many callers are tried behind one who must wait for memory.
 const MAX_OVERTAKERS: usize = 64;
 
@@ -89,6 +91,8 @@ pub struct Reader {
     /// In the foreground and the background.
     in_flight: [InFlight; 2],
     actions: Vec<Action>,
+    /// More reads may be due than `actions` had room for.
+    paused: bool,
 }
 
 impl Reader {
@@ -105,6 +109,7 @@ impl Reader {
             needy: BTreeMap::new(),
             in_flight: Default::default(),
             actions: Vec::new(),
+            paused: false,
         }
     }
 
@@ -113,8 +118,12 @@ impl Reader {
         self.used
     }
 
-    /// Takes the actions that are due.
+    /// Takes some of the actions that are due. It gives none only when none is left.
     pub fn actions(&mut self) -> Vec<Action> {
+        if self.actions.is_empty() && mem::take(&mut self.paused) {
+            self.advance();
+        }
+        self.paused |= self.actions.len() >= ACTIONS_AT_ONCE;
         mem::take(&mut self.actions)
     }
 
@@ -329,7 +338,9 @@ impl Reader {
 
     fn is_full(&self, background: bool) -> bool {
         let InFlight { reads, bytes } = self.in_flight[usize::from(background)];
-        reads >= MAX_READS_IN_FLIGHT || bytes >= MAX_BYTES_IN_FLIGHT
+        reads >= MAX_READS_IN_FLIGHT
+            || bytes >= MAX_BYTES_IN_FLIGHT
+            || self.actions.len() >= ACTIONS_AT_ONCE
     }
 
     fn needs_place(&mut self, key: Key) -> bool {

@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 /** The device's limit, as fio finds it. No one set of options is its best for every load. */
 final class Fio {
   // Fields of fio's terse output, version 3. Those for writes follow those for reads.
-  private static final int READ_KIB = 5;
+  private static final int READ_PER_SECOND = 7;
   private static final int READ_MILLIS = 8;
   private static final int WRITE_FIELDS_AFTER = 41;
   private static final int USER_CPU_PERCENT = 87;
@@ -62,7 +62,7 @@ final class Fio {
                 Math.min(load.depth, MAX_DEPTH),
                 nanos / 1_000_000,
                 load.path.getFileName(),
-                options);
+                options + load.fioOptions);
 
     ProcessBuilder command = new ProcessBuilder(arguments.split(" "));
     // Huge pages for its buffers, as a BufferPool has. Without them large reads are much slower.
@@ -74,8 +74,8 @@ final class Fio {
       throw new IOException("fio failed: " + arguments);
     }
     int shift = load.isWrite() ? WRITE_FIELDS_AFTER : 0;
-    long operations = Long.parseLong(fields[READ_KIB + shift]) * 1024 / load.size;
     double seconds = Long.parseLong(fields[READ_MILLIS + shift]) / 1e3;
+    long operations = Math.round(Long.parseLong(fields[READ_PER_SECOND + shift]) * seconds);
     double cpuShare = share(fields[USER_CPU_PERCENT]) + share(fields[SYSTEM_CPU_PERCENT]);
     return new Sample(operations, seconds, seconds * cpuShare);
   }

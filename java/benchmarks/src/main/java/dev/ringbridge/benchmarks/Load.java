@@ -33,6 +33,9 @@ final class Load implements AutoCloseable {
   /** One for each request in flight. */
   final ByteBuffer[] buffers;
 
+  /** More for fio, each after a space. */
+  String fioOptions = "";
+
   private final BufferPool pool;
   private final int blocks;
 

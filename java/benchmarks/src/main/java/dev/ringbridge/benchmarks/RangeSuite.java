@@ -60,7 +60,9 @@ final class RangeSuite {
         List.of(
             ours, scatter.oursAsTheyLand(file, reader), scatter.oursIntoHeap(file, reader), mapped);
     Contender fio;
-    try (Load limit = Load.of(files, Load.Kind.DIRECT_READ, 3584, 256)) {
+    try (Load limit = Load.of(files, Load.Kind.DIRECT_READ, 4096, 256)) {
+      // The pages that such ranges lie in. This disk reads them faster than it does their sectors.
+      limit.fioOptions = " --bssplit=4k/25:8k/75 --blockalign=4k";
       fio =
           Fio.race(
               harness,

@@ -13,9 +13,6 @@ import org.jspecify.annotations.Nullable;
 final class Chunk {
   static final int MIN_BYTES = 64 << 10;
 
-  /** One huge page, which the kernel pins and a device reads as a single piece. */
-  static final int MAX_BYTES = 2 << 20;
-
   /** Offsets and addresses are kept congruent to this, so that direct I/O needs no copy. */
   static final int PAGE = 4096;
 
@@ -56,9 +53,9 @@ final class Chunk {
     }
   }
 
-  /** The size that suits a stream that has moved so many bytes in a row. */
-  static int sizeAfter(long bytes) {
-    return (int) Math.max(MIN_BYTES, Math.min(MAX_BYTES, Long.highestOneBit(bytes)));
+  /** The size, up to {@code most}, that suits a stream that has moved so many bytes in a row. */
+  static int sizeAfter(long bytes, int most) {
+    return (int) Math.max(MIN_BYTES, Math.min(most, Long.highestOneBit(bytes)));
   }
 
   private static Chunk over(long handle) {

@@ -34,6 +34,12 @@ final class Engine {
   /** With more, the device has work while the thread wakes. */
   private static final int MAX_IN_FLIGHT_TO_SPIN = 8;
 
+  /**
+   * For this long after it had more, few requests are the tail of a batch, which one wake-up
+   * serves.
+   */
+  private static final long CALM_NANOS = 2_000_000;
+
   private static final long PAUSE_AFTER_FAULT_NANOS = 10_000_000;
 
   private final Queue<Request> inbox = new ConcurrentLinkedQueue<>();
@@ -65,6 +71,8 @@ final class Engine {
 
   private final Spinner forDevice = new Spinner();
   private final Spinner forCallers = new Spinner();
+
+  private long crowdedAt = System.nanoTime();
 
   private long accepted;
   private long ended;
@@ -174,7 +182,11 @@ final class Engine {
     if (count == 0) {
       announce();
       int inFlight = running.length - freeCount;
-      if (inFlight <= MAX_IN_FLIGHT_TO_SPIN && (inFlight > 0 ? forDevice : forCallers).goesOn()) {
+      long now = System.nanoTime();
+      if (inFlight > MAX_IN_FLIGHT_TO_SPIN) {
+        crowdedAt = now;
+      }
+      if (now - crowdedAt > CALM_NANOS && (inFlight > 0 ? forDevice : forCallers).goesOn()) {
         Thread.onSpinWait();
       } else {
         count = sleep();

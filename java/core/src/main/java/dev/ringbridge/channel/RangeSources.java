@@ -3,6 +3,7 @@ package dev.ringbridge.channel;
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
 import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Bridge;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
@@ -17,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 /** What one batch keeps open and valid: its files, and its ranges' own buffers. */
 final class RangeSources {
   /** One file, for reads in the foreground and for those in the background. */
-  private record Source(NativeFile demand, NativeFile prefetch, int sector, long size) {}
+  private record Source(NativeFile demand, NativeFile prefetch, long block, long size) {}
 
   final List<Range> ranges;
 
@@ -59,7 +60,9 @@ final class RangeSources {
       throw new IllegalStateException(file.path() + " was opened without READ");
     }
     NativeFile background = prefetch ? share(file, Set.of(RingOption.BACKGROUND)) : demand;
-    sources.add(new Source(demand, background, file.alignment().offset(), demand.size()));
+    // No other thread knows the file yet, so none can close it.
+    long[] source = Bridge.rangesSource(demand.handle);
+    sources.add(new Source(demand, background, source[0], source[1]));
     return sources.size() - 1;
   }
 
@@ -72,7 +75,7 @@ final class RangeSources {
   long[] describeFiles() {
     long[] numbers = new long[2 * sources.size()];
     for (int i = 0; i < sources.size(); i++) {
-      numbers[2 * i] = sources.get(i).sector;
+      numbers[2 * i] = sources.get(i).block;
       numbers[2 * i + 1] = sources.get(i).size;
     }
     return numbers;

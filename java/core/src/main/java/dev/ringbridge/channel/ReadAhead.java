@@ -13,6 +13,9 @@ import org.jspecify.annotations.Nullable;
 final class ReadAhead {
   private static final int MAX_BYTES_AHEAD = 8 << 20;
 
+  /** One huge page, which the kernel pins and a device reads as a single piece. */
+  private static final int MAX_CHUNK_BYTES = 2 << 20;
+
   /** It is ahead by up to this many times what has been read in a row. */
   private static final int EAGERNESS = 4;
 
@@ -98,7 +101,7 @@ final class ReadAhead {
 
   /** Starts reads up to the allowed distance, the first of them into the chunk just used up. */
   private void readAhead() throws IOException {
-    int wanted = Chunk.sizeAfter(2 * inARow);
+    int wanted = Chunk.sizeAfter(2 * inARow, MAX_CHUNK_BYTES);
     long limit = Math.min(size, end + Math.min(EAGERNESS * inARow, MAX_BYTES_AHEAD));
     while (aheadEnd < limit) {
       Chunk chunk =

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * Writes a file from start to end, past the page cache where the file system allows. Any threads
  * may take turns at it.
  *
- * <p>It buffers, so small writes are cheap, and writes up to 2 MiB behind its caller. A write that
+ * <p>It buffers, so small writes are cheap, and writes up to 8 MiB behind its caller. A write that
  * fails there fails the next call, and every one after it, {@link #close} included. The file never
  * shows padding: after {@link #flush} or {@code close} it has exactly the bytes written. Only
  * {@link #force} makes them durable. Interrupts have no effect on it.

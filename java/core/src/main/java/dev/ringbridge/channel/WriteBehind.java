@@ -11,6 +11,9 @@ import org.jspecify.annotations.Nullable;
  * writes that extend a file one at a time in any case.
  */
 final class WriteBehind {
+  /** The device rests between two writes, for a time that one this long makes up for. */
+  private static final int MAX_CHUNK_BYTES = 4 << 20;
+
   private final ChannelFile file;
   private Chunk filling;
 
@@ -48,7 +51,7 @@ final class WriteBehind {
     if (other != null) {
       finish(other);
     }
-    int wanted = Chunk.sizeAfter(2 * (written + filling.bytes.capacity()));
+    int wanted = Chunk.sizeAfter(2 * (written + filling.bytes.capacity()), MAX_CHUNK_BYTES);
     if (file instanceof NativeFile && (other == null || other.bytes.capacity() < wanted)) {
       replaceOther(Chunk.ifAffordable(wanted));
     }

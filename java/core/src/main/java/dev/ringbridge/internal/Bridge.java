@@ -321,8 +321,11 @@ public final class Bridge {
    */
   public static native ByteBuffer rangesView(long ranges, long place);
 
+  /** Returns the block size and the size of a channel's file. */
+  public static native long[] rangesSource(long channel) throws IOException;
+
   /**
-   * Takes each source as its sector size and its size, and each range as its source's number, its
+   * Takes each source as its block size and its size, and each range as its source's number, its
    * offset, its length, and 1 if it has a buffer of its own.
    */
   public static native void rangesSubmit(

@@ -26,8 +26,10 @@ public final class NativePaths {
   public static byte[] bytes(Path path) {
     checkLocal(path);
     Path absolute = path.toAbsolutePath();
-    if (absolute.getNameCount() == 0) {
-      return new byte[] {'/'};
+    String text = absolute.toString();
+    // Every encoding of file names agrees on ASCII, and none decodes other bytes to it but as '?'.
+    if (text.chars().allMatch(character -> character < 0x80 && character != '?')) {
+      return text.getBytes(ISO_8859_1);
     }
     // Only a URI gives a path's own bytes, but making one looks the file up, which may block.
     // Below something that is no directory, the look-up ends at once.
