@@ -75,7 +75,7 @@ class RangeTest {
   /** So many ranges that are too far apart to be merged, as far as the file goes. */
   private List<Range> spread(int count, int length) {
     return IntStream.range(0, count)
-        .mapToObj(i -> Range.of(file, (7 + i * (length + 20_000L)) % (SIZE - length), length))
+        .mapToObj(i -> Range.of(file, (7 + i * (length + 30_000L)) % (SIZE - length), length))
         .toList();
   }
 
@@ -238,7 +238,8 @@ class RangeTest {
         check(batch, i);
         left++;
       }
-      assertEquals(8, left);
+      // Nine of the ranges fit the memory, and two of those have been reported.
+      assertEquals(7, left);
     }
   }
 
