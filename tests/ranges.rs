@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use ringbridge::engine::ranges::{Action, Answer, Range, Read, Reader, Source, Want};
+use ringbridge::engine::ranges::{Action, Answer, Batch, Range, Read, Reader, Source, Want};
 
 const CAPACITY: usize = 4 << 20;
 /// The model's memory has one cell for so many bytes, which names the file's sector that it holds.
@@ -23,11 +23,43 @@ struct Model {
 }
 
 impl Model {
+    fn new(batches: &[(Vec<Range>, bool)]) -> Model {
+        let mut model = Model {
+            reader: Reader::new(CAPACITY),
+            memory: vec![None; CAPACITY / CELL],
+            in_flight: Vec::new(),
+            batches: batches.iter().map(|batch| batch.0.clone()).collect(),
+            held: Vec::new(),
+            woken: Vec::new(),
+            tickets: 0,
+        };
+        for (id, (ranges, prefetch)) in batches.iter().enumerate() {
+            model
+                .reader
+                .submit(id as u64, Batch::new(&SOURCES, ranges, CAPACITY, *prefetch).unwrap());
+            model.act();
+        }
+        model
+    }
+
+    /// Checks the bytes of a range that a caller has been given, and releases it.
+    fn use_up(&mut self, batch: u64, number: usize) {
+        let range = self.batches[batch as usize][number];
+        let answer = self.reader.ask(batch, Want::One(number), None).unwrap();
+        if let (Answer::At(place), false, 1..) =
+            (answer.expect("it has ended"), range.has_buffer, range.length)
+        {
+            self.held = vec![(batch, number, place)];
+            self.check_held();
+        }
+        self.reader.release(batch, number);
+    }
+
     fn act(&mut self) {
         let due = std::iter::from_fn(|| Some(self.reader.actions()).filter(|due| !due.is_empty()));
         for action in due.flatten().collect::<Vec<_>>() {
             match action {
-                Action::Wake(batch) => self.woken.push(batch),
+                Action::Wake(ticket) => self.woken.push(ticket),
                 Action::ReadToBuffer { read, range } => {
                     self.in_flight.push((
                         read,
@@ -71,9 +103,9 @@ impl Model {
                 Ok(Some(answer)) => return Some(answer),
                 Ok(None) => {}
             }
-            while !self.woken.contains(&batch) {
+            while !self.woken.contains(&self.tickets) {
                 if self.in_flight.is_empty() {
-                    self.reader.give_up(batch, self.tickets);
+                    self.reader.give_up(batch, want, self.tickets);
                     self.act();
                     return None;
                 }
@@ -105,26 +137,14 @@ fn range() -> impl Strategy<Value = Range> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn held_ranges_keep_their_bytes_and_only_they_make_a_caller_wait(
         batches in prop::collection::vec((prop::collection::vec(range(), 1..30), any::<bool>()), 1..5),
         calls in prop::collection::vec((0..12, any::<Index>(), any::<Index>()), 0..120),
     ) {
-        let mut model = Model {
-            reader: Reader::new(CAPACITY),
-            memory: vec![None; CAPACITY / CELL],
-            in_flight: Vec::new(),
-            batches: batches.iter().map(|batch| batch.0.clone()).collect(),
-            held: Vec::new(),
-            woken: Vec::new(),
-            tickets: 0,
-        };
-        for (id, (ranges, prefetch)) in batches.iter().enumerate() {
-            model.reader.submit(id as u64, &SOURCES, ranges, *prefetch).unwrap();
-            model.act();
-        }
+        let mut model = Model::new(&batches);
         for (call, first, second) in calls {
             let batch = first.index(batches.len()) as u64;
             let ranges = &batches[batch as usize].0;
@@ -175,5 +195,50 @@ proptest! {
         }
         prop_assert_eq!(model.reader.used(), 0);
         (0..batches.len() as u64).for_each(|batch| model.reader.remove(batch));
+    }
+
+    #[test]
+    fn callers_who_wait_side_by_side_and_hold_nothing_are_all_answered(
+        batches in prop::collection::vec((prop::collection::vec(range(), 1..30), any::<bool>()), 1..5),
+        callers in prop::collection::vec((0..8, any::<Index>(), any::<Index>()), 1..100),
+        luck in prop::collection::vec(any::<Index>(), 50),
+    ) {
+        let mut model = Model::new(&batches);
+        let caller = |&(kind, batch, number): &(i32, Index, Index)| {
+            let batch = batch.index(batches.len());
+            let one = Want::One(number.index(batches[batch].0.len()));
+            Some((batch as u64, [Want::All, Want::Next, Want::Next].get(kind as usize).copied().unwrap_or(one)))
+        };
+        let mut waiting: Vec<_> = callers.iter().map(caller).collect();
+        model.woken = (0..waiting.len() as u64).collect();
+        for (step, luck) in luck.iter().cycle().enumerate() {
+            prop_assert!(step < 20_000, "they take each other's memory for ever");
+            let choices = model.woken.len() + model.in_flight.len();
+            if choices == 0 {
+                break;
+            }
+            let choice = luck.index(choices);
+            if choice >= model.woken.len() {
+                model.end_read(choice - model.woken.len());
+                continue;
+            }
+            let ticket = model.woken.swap_remove(choice);
+            let Some((batch, want)) = waiting[ticket as usize] else { continue };
+            let answer = model.reader.ask(batch, want, Some(ticket));
+            match (&answer, want) {
+                (Ok(None), _) if step % 23 == 0 => model.reader.give_up(batch, want, ticket),
+                (Ok(None), _) => {
+                    model.act();
+                    continue;
+                }
+                (Err(_), _) => model.reader.give_up(batch, want, ticket),
+                (&Ok(Some(Answer::Ended(number))), _) | (_, Want::One(number)) => model.use_up(batch, number),
+                (_, Want::All) => (0..batches[batch as usize].0.len()).for_each(|number| model.use_up(batch, number)),
+                (_, Want::Next) => {}
+            }
+            waiting[ticket as usize] = None;
+            model.act();
+        }
+        prop_assert_eq!(waiting.into_iter().flatten().collect::<Vec<_>>(), []);
     }
 }

@@ -10,7 +10,7 @@ use jni::sys::{jlongArray, jobject};
 use super::call::Call;
 use super::pool::shared_budget;
 use crate::engine::Channel;
-use crate::engine::ranges::{Action, Answer, Range, Read, Reader, Source, Want};
+use crate::engine::ranges::{Action, Answer, Batch, Range, Read, Reader, Source, Want};
 use crate::memory::Region;
 use crate::sys::Errno;
 
@@ -46,7 +46,7 @@ impl Ranges {
                 (TO_MEMORY, read, source, self.region.range().start + place)
             }
             Action::ReadToBuffer { read, range } => (TO_BUFFER, read, range, 0),
-            Action::Wake(batch) => return [WAKE, batch as i64, 0, 0, 0, 0, 0, 0],
+            Action::Wake(ticket) => return [WAKE, ticket as i64, 0, 0, 0, 0, 0, 0],
         };
         let Read { batch, window, offset, length, background } = read;
         [
@@ -59,6 +59,14 @@ impl Ranges {
             which as i64,
             address as i64,
         ]
+    }
+}
+
+fn want_of(code: i32) -> Want {
+    match code {
+        WANT_NEXT => Want::Next,
+        WANT_ALL => Want::All,
+        number => Want::One(number as usize),
     }
 }
 
@@ -109,7 +117,10 @@ pub fn ranges_submit(
         };
         let sources: Vec<Source> = call.numbers(&sources)?.chunks_exact(2).map(source).collect();
         let list: Vec<Range> = call.numbers(&list)?.chunks_exact(4).map(range).collect();
-        ranges.lock().submit(batch, &sources, &list, prefetch)
+        // Planned before the lock is taken, which an engine's thread may be waiting for.
+        let planned = Batch::new(&sources, &list, ranges.region.range().len(), prefetch)?;
+        ranges.lock().submit(batch, planned);
+        Ok(())
     })
 }
 
@@ -122,11 +133,7 @@ pub fn ranges_ask(
     want: i32,
     ticket: u64,
 ) -> i64 {
-    let want = match want {
-        WANT_NEXT => Want::Next,
-        WANT_ALL => Want::All,
-        number => Want::One(number as usize),
-    };
+    let want = want_of(want);
     call.run(|_| {
         Ok(match ranges.lock().ask(batch, want, Some(ticket).filter(|&ticket| ticket != 0))? {
             None => WAIT,
@@ -141,9 +148,9 @@ pub fn ranges_ask(
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn ranges_give_up(call: Call, _: JClass, ranges: &Ranges, batch: u64, ticket: u64) {
+pub fn ranges_give_up(call: Call, _: JClass, ranges: &Ranges, batch: u64, want: i32, ticket: u64) {
     call.run(|_| {
-        ranges.lock().give_up(batch, ticket);
+        ranges.lock().give_up(batch, want_of(want), ticket);
         Ok(())
     })
 }
@@ -195,9 +202,12 @@ pub fn ranges_read_ended(
 pub fn ranges_actions(call: Call, _: JClass, ranges: &Ranges) -> jlongArray {
     call.run(|call| {
         let actions = ranges.lock().actions();
-        let numbers: Vec<i64> =
-            actions.into_iter().flat_map(|action| ranges.encode(action)).collect();
-        if numbers.is_empty() { Ok(ptr::null_mut()) } else { call.longs(&numbers) }
+        let numbers: Vec<i64> = actions.iter().flat_map(|&action| ranges.encode(action)).collect();
+        if numbers.is_empty() {
+            Ok(ptr::null_mut())
+        } else {
+            call.longs(&numbers).inspect_err(|_| ranges.lock().postpone(actions))
+        }
     })
 }
 

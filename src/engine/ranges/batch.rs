@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::ops;
 
 use super::plan::{Plan, Range, Source};
+use super::space::UNIT;
+use super::waiters::Waiters;
 use crate::error::Result;
 use crate::sys::Errno;
 
@@ -40,6 +42,8 @@ pub enum Answer {
 #[derive(Debug)]
 pub(super) struct Window {
     pub extent: Range,
+    /// What its memory is given back in multiples of.
+    unit: usize,
     members: ops::Range<usize>,
     /// Its start in the reader's memory, while it has any.
     pub place: Option<usize>,
@@ -63,29 +67,37 @@ struct Slot {
     window: Option<usize>,
     /// Its answer, unless that depends on its window.
     fate: Option<Answer>,
+    /// The furthest end among it and the members before it in its window.
+    reach: u64,
     given: bool,
 }
 
+/// Ranges that are planned together.
 #[derive(Debug)]
-pub(super) struct Batch {
-    pub prefetch: bool,
-    pub windows: Vec<Window>,
+pub struct Batch {
+    pub(super) prefetch: bool,
+    pub(super) windows: Vec<Window>,
     members: Vec<usize>,
     slots: Vec<Slot>,
     /// Ranges in the order in which they ended. Some may have been given or evicted since.
     ended: VecDeque<usize>,
     ungiven: usize,
-    pub unsettled: usize,
-    pub reads: usize,
+    pub(super) unsettled: usize,
+    pub(super) reads: usize,
     /// The memory that the windows with live ranges take, all told.
-    pub bytes: usize,
+    pub(super) bytes: usize,
     /// A wait for all has ended, so none of its memory may be taken away.
-    pub pinned: bool,
-    /// What its callers wait for, by their tickets.
-    pub wants: Vec<(u64, Want)>,
+    pub(super) pinned: bool,
+    /// A wait for all has gone past another, and none of its memory may be taken away meanwhile.
+    pub(super) reserved: bool,
+    pub(super) placed_bytes: usize,
+    /// How many of its ranges callers hold in the reader's memory.
+    pub(super) held_in_memory: usize,
+    pub(super) waiters: Waiters,
 }
 
 impl Batch {
+    /// Plans ranges for a reader of `capacity` bytes. A prefetch yields to other batches.
     pub fn new(
         sources: &[Source],
         ranges: &[Range],
@@ -96,16 +108,19 @@ impl Batch {
         let slot = |&range: &Range| {
             let past_end = range.end() > sources[range.source].size;
             let fate = if past_end { Answer::PastEnd } else { Answer::At(0) };
-            Slot { range, window: None, fate: Some(fate), given: false }
+            Slot { range, window: None, fate: Some(fate), reach: 0, given: false }
         };
         let mut slots: Vec<Slot> = ranges.iter().map(slot).collect();
         for (window, (_, part)) in windows.iter().enumerate() {
+            let mut reach = 0;
             for &number in &members[part.clone()] {
-                slots[number] = Slot { window: Some(window), fate: None, ..slots[number] };
+                reach = ranges[number].end().max(reach);
+                slots[number] = Slot { window: Some(window), fate: None, reach, ..slots[number] };
             }
         }
         let window = |(extent, members): (Range, ops::Range<usize>)| Window {
             extent,
+            unit: sources[extent.source].block.max(UNIT),
             live: members.len(),
             members,
             place: None,
@@ -127,25 +142,41 @@ impl Batch {
             slots,
             reads: 0,
             pinned: false,
-            wants: Vec::new(),
+            reserved: false,
+            placed_bytes: 0,
+            held_in_memory: 0,
+            waiters: Waiters::default(),
         })
     }
 
-    pub fn len(&self) -> usize {
-        self.slots.len()
+    pub(super) fn set_waiting(&mut self, ticket: u64, want: Want, waits: bool) {
+        let window = if let Want::One(number) = want { self.window_of(number) } else { None };
+        self.waiters.set(ticket, want, window, waits);
+        self.reserved &= self.waiters.first_for_all().is_some();
     }
 
-    pub fn window_of(&self, number: usize) -> Option<usize> {
+    /// Fails the windows that have reads still to hand out, and if `release` lets go of every range.
+    pub(super) fn cancel(&mut self, release: bool) {
+        if release {
+            (0..self.slots.len()).for_each(|number| self.seal(number, Answer::Released));
+        }
+        for window in self.windows.iter_mut().filter(|window| window.issued < window.extent.length)
+        {
+            window.failure.get_or_insert(Answer::Cancelled);
+        }
+    }
+
+    pub(super) fn window_of(&self, number: usize) -> Option<usize> {
         self.slots[number].window
     }
 
     /// The range that a window with a buffer of its own stands for.
-    pub fn first_member(&self, window: usize) -> usize {
+    pub(super) fn first_member(&self, window: usize) -> usize {
         self.members[self.windows[window].members.start]
     }
 
     /// What the caller would get now. `None` means that it must wait.
-    pub fn answer(&mut self, want: Want) -> Option<Answer> {
+    pub(super) fn answer(&mut self, want: Want) -> Option<Answer> {
         match want {
             Want::One(number) => self.answer_for(number),
             Want::All => (self.unsettled == 0).then_some(Answer::Done),
@@ -171,19 +202,20 @@ impl Batch {
     }
 
     /// Notes that a caller has the answer for a range, and so holds its bytes if it has any.
-    pub fn give(&mut self, number: usize) {
+    pub(super) fn give(&mut self, number: usize) {
         let slot = &mut self.slots[number];
         if !slot.given {
             slot.given = true;
             self.ungiven -= 1;
             if let (Some(window), None) = (slot.window, slot.fate) {
                 self.windows[window].held += 1;
+                self.held_in_memory += usize::from(!slot.range.has_buffer);
             }
         }
     }
 
     /// Gives a range an answer that needs no bytes, in place of any that it has.
-    pub fn seal(&mut self, number: usize, fate: Answer) {
+    pub(super) fn seal(&mut self, number: usize, fate: Answer) {
         if matches!(fate, Answer::Released | Answer::Cancelled) {
             self.give(number);
         }
@@ -191,13 +223,14 @@ impl Batch {
         if let (Some(window), None) = (slot.window, slot.fate.replace(fate)) {
             let window = &mut self.windows[window];
             window.held -= usize::from(slot.given);
+            self.held_in_memory -= usize::from(slot.given && !slot.range.has_buffer);
             window.live -= 1;
             self.bytes -= if window.live == 0 { window.extent.bytes() } else { 0 };
         }
     }
 
     /// Gives the ranges of a window that has no more reads to come their answers.
-    pub fn settle(&mut self, window: usize) {
+    pub(super) fn settle(&mut self, window: usize) {
         self.windows[window].settled = true;
         self.unsettled -= 1;
         let Window { failure, file_end, .. } = self.windows[window];
@@ -214,18 +247,43 @@ impl Batch {
         }
     }
 
-    /// Whether a waiting caller, other than one who came after `ticket` for all, needs a window.
-    pub fn protects(&self, window: usize, ticket: u64) -> bool {
-        self.protects_all(ticket)
-            || self.wants.iter().any(|&(_, want)| matches!(want, Want::One(number) if self.window_of(number) == Some(window)))
+    /// Cuts a window that has been read down to its live ranges, and gives the memory that this frees.
+    pub(super) fn trim(&mut self, window: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let window = &mut self.windows[window];
+        let mut freed = [(0, 0); 2];
+        if let (Some(place), true, 1..) = (window.place, window.settled, window.live) {
+            let slot = |member: usize| &self.slots[self.members[member]];
+            while slot(window.members.start).fate.is_some() {
+                window.members.start += 1;
+            }
+            while slot(window.members.end - 1).fate.is_some() {
+                window.members.end -= 1;
+            }
+            // Members are in the order of their blocks, so none starts in an earlier unit.
+            let Range { offset, length, .. } = window.extent;
+            let start = (slot(window.members.start).range.offset - offset) as usize / window.unit
+                * window.unit;
+            let end = ((slot(window.members.end - 1).reach - offset) as usize)
+                .next_multiple_of(window.unit)
+                .min(length);
+            let before = window.extent.bytes();
+            window.extent =
+                Range { offset: offset + start as u64, length: end - start, ..window.extent };
+            (window.place, window.issued) = (Some(place + start), end - start);
+            let after = window.extent.bytes();
+            freed = [(place, start), (place + start + after, before - start - after)];
+            self.bytes -= before - after;
+            self.placed_bytes -= before - after;
+        }
+        freed.into_iter().filter(|&(_, bytes)| bytes > 0)
     }
 
-    pub fn protects_all(&self, ticket: u64) -> bool {
-        let whole = |&(waiter, want): &(u64, Want)| match want {
-            Want::One(_) => false,
-            Want::Next => waiter != ticket,
-            Want::All => waiter <= ticket || self.unsettled == 0,
-        };
-        self.pinned || self.wants.iter().any(whole)
+    /// Whether the caller with `ticket` must leave all its memory alone, for those who wait for it.
+    pub(super) fn is_protected_from(&self, ticket: u64) -> bool {
+        let has_ended = self.unsettled == 0;
+        self.pinned
+            || self.reserved
+            || self.waiters.first_for_next().is_some_and(|waiter| waiter != ticket)
+            || self.waiters.first_for_all().is_some_and(|waiter| waiter <= ticket || has_ended)
     }
 }

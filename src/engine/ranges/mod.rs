@@ -4,11 +4,15 @@
 //! [`Reader`] gives windows memory in order of need, and hands out the reads that fill them. It does
 //! no I/O itself: its caller starts each [`Action`], and reports back.
 
+mod action;
 mod batch;
 mod plan;
 mod reader;
+mod schedule;
 mod space;
+mod waiters;
 
-pub use batch::{Answer, Want};
+pub use action::{Action, Read};
+pub use batch::{Answer, Batch, Want};
 pub use plan::{Range, Source};
-pub use reader::{Action, Read, Reader};
+pub use reader::Reader;

@@ -11,6 +11,15 @@ use crate::file::{Alignment, Descriptor};
 const MAX_GAP_BYTES: usize = 16 << 10;
 /// Ranges are merged up to this size. Beyond it there is little to save, and the first would wait.
 const MAX_MERGED_BYTES: usize = 1 << 20;
+/// Where memory is tight, a merged window takes no more than one part in so many, so that it finds
+/// room between the ranges that callers keep.
+const TIGHT_SHARE: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Limits {
+    gap: usize,
+    merged: usize,
+}
 
 /// A file that ranges lie in.
 #[derive(Clone, Copy, Debug)]
@@ -69,11 +78,19 @@ pub(super) struct Plan {
 impl Plan {
     /// Plans for memory of `capacity` bytes.
     ///
-    /// A window is held until all its ranges are released. So that a caller who goes through a long
+    /// A window is held while any of its ranges is. So that a caller who goes through a long
     /// batch in order never holds much, only ranges of one wave are merged: a run of them that
     /// takes at most half of the memory.
     pub fn new(sources: &[Source], ranges: &[Range], capacity: usize) -> Result<Plan> {
         let mut plan = Plan::default();
+        // Gaps take memory too, and must not be what keeps a batch from fitting.
+        let most = |range: &Range| range.bytes() + 2 * UNIT + MAX_GAP_BYTES;
+        let roomy =
+            ranges.iter().filter(|range| !range.has_buffer).map(most).sum::<usize>() <= capacity;
+        let limits = match roomy {
+            true => Limits { gap: MAX_GAP_BYTES, merged: MAX_MERGED_BYTES },
+            false => Limits { gap: 0, merged: MAX_MERGED_BYTES.min(capacity / TIGHT_SHARE) },
+        };
         let (mut wave, mut wave_bytes) = (Vec::new(), 0);
         for (number, range) in ranges.iter().enumerate() {
             if range.length == 0 || range.end() > sources[range.source].size {
@@ -88,15 +105,15 @@ impl Plan {
                     window.bytes()
                 );
             }
-            let bytes = if window.has_buffer { 0 } else { window.bytes() + MAX_GAP_BYTES };
-            if wave_bytes + bytes > capacity / 2 {
-                plan.merge(&mut wave);
+            let bytes = window.bytes();
+            if !roomy && wave_bytes + bytes > capacity / 2 {
+                plan.merge(&mut wave, limits);
                 wave_bytes = 0;
             }
             wave_bytes += bytes;
             wave.push((window, number));
         }
-        plan.merge(&mut wave);
+        plan.merge(&mut wave, limits);
         let mut by_first = vec![None; ranges.len()];
         for (window, part) in plan.windows.drain(..) {
             let first = plan.members[part.clone()].iter().min().expect("a window has a range");
@@ -107,13 +124,13 @@ impl Plan {
     }
 
     /// Adds a wave's windows, and empties it.
-    fn merge(&mut self, wave: &mut Vec<(Range, usize)>) {
+    fn merge(&mut self, wave: &mut Vec<(Range, usize)>, limits: Limits) {
         wave.sort_unstable_by_key(|(range, _)| (range.has_buffer, range.source, range.offset));
         let first = self.windows.len();
         for (range, number) in wave.drain(..) {
             self.members.push(number);
             match self.windows[first..].last_mut() {
-                Some((window, part)) if joins(window, &range) => {
+                Some((window, part)) if joins(window, &range, limits) => {
                     window.length = (window.end().max(range.end()) - window.offset) as usize;
                     part.end += 1;
                 }
@@ -124,9 +141,9 @@ impl Plan {
 }
 
 /// Whether a range that starts no earlier than a window is best read as a part of it.
-fn joins(window: &Range, range: &Range) -> bool {
+fn joins(window: &Range, range: &Range, limits: Limits) -> bool {
     let alike = window.source == range.source && !window.has_buffer && !range.has_buffer;
     alike
-        && range.offset <= window.end() + MAX_GAP_BYTES as u64
-        && range.end() <= window.end().max(window.offset + MAX_MERGED_BYTES as u64)
+        && range.offset <= window.end() + limits.gap as u64
+        && range.end() <= window.end().max(window.offset + limits.merged as u64)
 }

@@ -11,6 +11,7 @@ pub(super) struct Space {
     /// Each free stretch's length by its start, and then each as its length and start.
     by_start: BTreeMap<usize, usize>,
     by_length: BTreeSet<(usize, usize)>,
+    free: usize,
 }
 
 impl Space {
@@ -18,6 +19,14 @@ impl Space {
         let mut space = Space::default();
         space.insert(0, length);
         space
+    }
+
+    pub fn free(&self) -> usize {
+        self.free
+    }
+
+    pub fn largest(&self) -> usize {
+        self.by_length.last().map_or(0, |&(length, _)| length)
     }
 
     pub fn take(&mut self, length: usize) -> Option<usize> {
@@ -44,12 +53,14 @@ impl Space {
 
     fn insert(&mut self, start: usize, length: usize) {
         if length > 0 {
+            self.free += length;
             self.by_start.insert(start, length);
             self.by_length.insert((length, start));
         }
     }
 
     fn remove(&mut self, start: usize, length: usize) {
+        self.free -= length;
         self.by_start.remove(&start);
         self.by_length.remove(&(length, start));
     }

@@ -8,9 +8,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
-import java.util.Queue;
 import java.util.concurrent.CancellationException;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
@@ -33,7 +31,6 @@ public final class RangeBatch implements AutoCloseable {
 
   private final RangeReader reader;
   private final long id;
-  private final Queue<Thread> waiters = new ConcurrentLinkedQueue<>();
   private final ReentrantLock closing = new ReentrantLock();
   private volatile boolean closed;
 
@@ -127,10 +124,10 @@ public final class RangeBatch implements AutoCloseable {
         sources.closeFiles();
         // Another thread may be about to start a read, and find its file closed.
         while (ask(Bridge.WANT_ALL, 0) == Bridge.ANSWER_WAIT) {
+          reader.act();
           pause();
         }
         reader.forget(id);
-        wake();
         sources.close();
       }
     } finally {
@@ -144,10 +141,6 @@ public final class RangeBatch implements AutoCloseable {
     if (interrupted) {
       Thread.currentThread().interrupt();
     }
-  }
-
-  void wake() {
-    waiters.forEach(LockSupport::unpark);
   }
 
   private ByteBuffer bytesOf(int index, long answer) throws IOException {
@@ -208,6 +201,8 @@ public final class RangeBatch implements AutoCloseable {
     long answer = ask(want, 0);
     if (answer == Bridge.ANSWER_WAIT) {
       answer = park(want, nanos);
+    } else if (!reader.waiters.isEmpty()) {
+      reader.act();
     }
     if (closed) {
       throw new IllegalStateException("the range batch is closed");
@@ -219,7 +214,7 @@ public final class RangeBatch implements AutoCloseable {
     long ticket = reader.serial.incrementAndGet();
     long start = System.nanoTime();
     long answer = Bridge.ANSWER_WAIT;
-    waiters.add(Thread.currentThread());
+    reader.waiters.put(ticket, Thread.currentThread());
     try {
       while (true) {
         answer = ask(want, ticket);
@@ -238,9 +233,9 @@ public final class RangeBatch implements AutoCloseable {
         }
       }
     } finally {
-      waiters.remove(Thread.currentThread());
+      reader.waiters.remove(ticket);
       if (answer == Bridge.ANSWER_WAIT) {
-        Bridge.rangesGiveUp(reader.handle, id, ticket);
+        Bridge.rangesGiveUp(reader.handle, id, want, ticket);
         reader.act();
       }
     }

@@ -1,5 +1,6 @@
 package dev.ringbridge.channel;
 
+import dev.ringbridge.Errno;
 import dev.ringbridge.internal.Bridge;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +32,25 @@ final class RangeRead extends Request {
   }
 
   /** Starts the read that the numbers from {@code at} on describe. */
-  static void start(RangeReader reader, RangeSources sources, long[] numbers, int at) {
+  static void start(RangeReader reader, long[] numbers, int at) {
+    try {
+      of(reader, numbers, at).submit();
+    } catch (IOException | OutOfMemoryError e) {
+      // Its batch is being closed, or the heap is full. Either way the batch must hear of its end.
+      long result = e instanceof IOException ? STOPPED : -Errno.ENOMEM.code();
+      Bridge.rangesReadEnded(
+          reader.handle,
+          numbers[at + 1],
+          numbers[at + 2],
+          numbers[at + 3],
+          numbers[at + 4],
+          numbers[at + 5] != 0,
+          result);
+    }
+  }
+
+  private static RangeRead of(RangeReader reader, long[] numbers, int at) {
+    RangeSources sources = reader.sourcesOf(numbers[at + 1]);
     long offset = numbers[at + 3];
     long length = numbers[at + 4];
     boolean background = numbers[at + 5] != 0;
@@ -39,30 +58,14 @@ final class RangeRead extends Request {
     boolean toMemory = numbers[at] == Bridge.ACTION_TO_MEMORY;
     Loan loan = toMemory ? Loan.of(numbers[at + 7], length) : sources.part(which, offset, length);
     NativeFile file = sources.file(toMemory ? which : sources.sourceOf(which), background);
-    RangeRead read =
-        new RangeRead(
-            reader,
-            sources.engine(background),
-            file,
-            numbers[at + 1],
-            numbers[at + 2],
-            offset,
-            loan);
-    try {
-      read.submit();
-    } catch (IOException batchClosed) {
-      read.report(STOPPED);
-    }
+    return new RangeRead(
+        reader, sources.engine(background), file, numbers[at + 1], numbers[at + 2], offset, loan);
   }
 
   @Override
   void ended(long result) {
     Events.end(event, file, work, offset, result);
-    report(result);
-    reader.act();
-  }
-
-  private void report(long result) {
     Bridge.rangesReadEnded(reader.handle, batch, window, offset, length, file.background, result);
+    reader.act();
   }
 }

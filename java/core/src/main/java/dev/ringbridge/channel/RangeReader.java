@@ -7,8 +7,10 @@ import java.io.IOException;
 import java.lang.ref.Reference;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 
@@ -31,8 +33,8 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
 public final class RangeReader implements AutoCloseable {
   private static final long MAX_BYTES = 1L << 40;
 
-  /** The most ranges in one batch, which is 16,777,216. */
-  public static final int MAX_RANGES = 1 << 24;
+  /** The most ranges in one batch, which is 1,048,576. */
+  public static final int MAX_RANGES = 1 << 20;
 
   /** Valid for as long as {@link #memory} is reachable. */
   final long handle;
@@ -41,6 +43,9 @@ public final class RangeReader implements AutoCloseable {
 
   /** Numbers the batches and the waits, in the order in which they are served. */
   final AtomicLong serial = new AtomicLong();
+
+  /** The threads that wait, by ticket. */
+  final Map<Long, Thread> waiters = new ConcurrentHashMap<>();
 
   private final long maxBytes;
   private final Map<Long, RangeBatch> batches = new ConcurrentHashMap<>();
@@ -140,12 +145,10 @@ public final class RangeReader implements AutoCloseable {
           actions != null;
           actions = Bridge.rangesActions(handle)) {
         for (int at = 0; at < actions.length; at += RangeRead.NUMBERS) {
-          // Only a wake-up can outlive its batch.
-          RangeBatch batch = batches.get(actions[at + 1]);
-          if (batch != null && actions[at] == Bridge.ACTION_WAKE) {
-            batch.wake();
-          } else if (batch != null) {
-            RangeRead.start(this, batch.sources, actions, at);
+          if (actions[at] == Bridge.ACTION_WAKE) {
+            LockSupport.unpark(waiters.get(actions[at + 1]));
+          } else {
+            RangeRead.start(this, actions, at);
           }
         }
       }
@@ -154,9 +157,15 @@ public final class RangeReader implements AutoCloseable {
     }
   }
 
+  /** A batch outlives its reads. */
+  RangeSources sourcesOf(long id) {
+    return Objects.requireNonNull(batches.get(id)).sources;
+  }
+
   void forget(long id) {
     Bridge.rangesRemove(handle, id);
     batches.remove(id);
+    act();
   }
 
   /**

@@ -334,7 +334,7 @@ public final class Bridge {
   /** A caller whose ticket is not 0 waits, until it is answered or gives up. */
   public static native long rangesAsk(long ranges, long batch, int want, long ticket);
 
-  public static native void rangesGiveUp(long ranges, long batch, long ticket);
+  public static native void rangesGiveUp(long ranges, long batch, int want, long ticket);
 
   public static native void rangesRelease(long ranges, long batch, int number);
 
@@ -353,8 +353,9 @@ public final class Bridge {
       long result);
 
   /**
-   * Returns eight numbers for each action: its kind and batch, and for a read its window, offset
-   * and length, 1 if it is background work, the number of its source or range, and its address.
+   * Returns eight numbers for each action: its kind, and then a ticket to wake, or a read's batch,
+   * window, offset and length, 1 if it is background work, the number of its source or range, and
+   * its address.
    */
   public static native long @Nullable [] rangesActions(long ranges);
 

@@ -238,8 +238,8 @@ class RangeTest {
         check(batch, i);
         left++;
       }
-      // Nine of the ranges fit the memory, and two of those have been reported.
-      assertEquals(7, left);
+      // Ten of the ranges fit the memory, and two of those have been reported.
+      assertEquals(8, left);
     }
   }
 
@@ -400,5 +400,66 @@ class RangeTest {
       }
     }
     return null;
+  }
+
+  @Test
+  void whatFitsGoesPastAnyNumberOfCallersWhoLackMemory() throws Exception {
+    try (RangeReader reader = RangeReader.create(MIB);
+        RangeBatch held = reader.read(spread(1, 500_000))) {
+      check(held, 0);
+      RangeBatch large = reader.read(spread(100, 800_000));
+      List<Threads.Running<?>> blocked = new ArrayList<>();
+      for (int i = 0; i < 100; i++) {
+        int index = i;
+        blocked.add(
+            Threads.PLATFORM.start(
+                () -> {
+                  check(large, index);
+                  large.release(index);
+                  return null;
+                }));
+        blocked.get(i).awaitParked();
+      }
+      try (RangeBatch small =
+          reader.read(
+              List.of(
+                  Range.of(file, 1, 9000),
+                  Range.of(file, MIB, 9000),
+                  Range.into(file, 0, ByteBuffer.allocate(MIB))))) {
+        small.awaitAll(Duration.ofSeconds(30));
+      }
+      held.close();
+      for (var each : blocked) {
+        each.result().get();
+      }
+    }
+  }
+
+  @Test
+  void aRangeThatIsKeptDoesNotKeepItsReleasedNeighbours() throws Exception {
+    List<Range> adjacent =
+        IntStream.range(0, 7000).mapToObj(i -> Range.of(file, i % 700 * 4096L, 4096)).toList();
+    try (RangeReader reader = RangeReader.create(4 * MIB);
+        RangeBatch batch = reader.read(adjacent)) {
+      for (int i = 0; i < adjacent.size(); i++) {
+        batch.get(i, Duration.ofSeconds(30));
+        if (i % 130 != 7) {
+          batch.release(i);
+        }
+      }
+      assertEquals(54 * 4096, reader.usedBytes());
+      check(batch, 137);
+    }
+  }
+
+  @Test
+  void gapsNeverKeepABatchFromFitting() throws Exception {
+    List<Range> near =
+        IntStream.range(0, 100).mapToObj(i -> Range.of(file, i * 20_000L, 3000)).toList();
+    try (RangeReader reader = RangeReader.create(100 * (3000 + 8192));
+        RangeBatch batch = reader.read(near)) {
+      batch.awaitAll();
+      check(batch, 99);
+    }
   }
 }
