@@ -25,7 +25,7 @@ impl CachedReads {
             FileSystem::Memory => CachedReads::Always,
             FileSystem::Overlay => CachedReads::Ask(OnceLock::new()),
             FileSystem::Fuse => CachedReads::Never,
-            FileSystem::Disk | FileSystem::Other => CachedReads::NoWait,
+            FileSystem::Disk | FileSystem::Settings | FileSystem::Other => CachedReads::NoWait,
         }
     }
 

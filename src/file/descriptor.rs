@@ -111,6 +111,11 @@ impl Descriptor {
         if direction == Direction::Read { self.readable } else { self.writable }
     }
 
+    /// Whether it is one of the kernel's settings, some of which refuse writes at an offset.
+    pub fn is_setting(&self) -> bool {
+        self.file_system == FileSystem::Settings
+    }
+
     /// Whether it is a device such as `/dev/zero`.
     pub fn is_character_device(&self) -> bool {
         self.character_device
@@ -128,7 +133,8 @@ impl Descriptor {
 
     /// Whether a write is as a rule no more than a copy into the page cache.
     pub fn absorbs_writes(&self) -> bool {
-        let local = !matches!(self.file_system, FileSystem::Fuse | FileSystem::Other);
+        let local =
+            matches!(self.file_system, FileSystem::Disk | FileSystem::Memory | FileSystem::Overlay);
         local && !self.is_direct() && !self.is_synchronous()
     }
 

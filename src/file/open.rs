@@ -83,11 +83,13 @@ impl Opening {
         self.open_unseen()
     }
 
-    /// Opens the file, unless it is something other than a regular file or a block device.
+    /// Opens the file, unless it is something other than a regular file or a block device, or a
+    /// setting of the kernel's that is to be written.
     pub fn open_unless_special(&self) -> Result<Option<File>> {
         let is_special = |file_type: FileType| !file_type.is_file() && !file_type.is_block_device();
         let special = fs::metadata(&self.path).is_ok_and(|found| is_special(found.file_type()));
-        (!special).then(|| self.open_unseen()).transpose()
+        let file = (!special).then(|| self.open_unseen()).transpose()?;
+        Ok(file.filter(|file| !(self.write && file.hold().is_ok_and(|file| file.is_setting()))))
     }
 
     fn open_unseen(&self) -> Result<File> {

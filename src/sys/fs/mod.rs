@@ -26,6 +26,8 @@ pub enum FileSystem {
     Disk,
     /// FUSE, which virtiofs and the mounts of object stores are built on.
     Fuse,
+    /// procfs, sysfs and their like, whose files are the kernel's settings.
+    Settings,
     /// Any other.
     Other,
 }

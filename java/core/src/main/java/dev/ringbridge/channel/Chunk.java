@@ -29,12 +29,10 @@ final class Chunk {
     this.free = free;
   }
 
-  /** The least that a stream can work with. */
+  /** The least that a stream can work with, which is on the heap if it must be. */
   static Chunk smallest(ChannelFile file) {
-    if (file instanceof NativeFile) {
-      return over(MemoryBudget.get().map(MIN_BYTES, limit -> Bridge.chunkCreate(MIN_BYTES, limit)));
-    }
-    return new Chunk(ByteBuffer.allocate(MIN_BYTES), () -> {});
+    Chunk chunk = file instanceof NativeFile ? ifAffordable(MIN_BYTES) : null;
+    return chunk != null ? chunk : new Chunk(ByteBuffer.allocate(MIN_BYTES), () -> {});
   }
 
   /**
@@ -42,7 +40,7 @@ final class Chunk {
    */
   static @Nullable Chunk ifAffordable(int size) {
     MemoryBudget budget = MemoryBudget.get();
-    // The rest is for new streams and for pools, which cannot do without.
+    // The rest is for pools and range readers, which cannot do without.
     if (budget.getUsed() + size > budget.getLimit() / 4 * 3) {
       return null;
     }

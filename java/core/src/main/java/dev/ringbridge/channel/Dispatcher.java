@@ -270,7 +270,7 @@ final class Dispatcher {
     private int workersToAdd(int awake, long progress) {
       // Only the workers that were just added have taken a task, so all the others are blocked.
       if (progress <= addedBefore) {
-        int most = Math.min(Math.max(awake, 1), MAX_THREADS - awake);
+        int most = Math.max(0, Math.min(Math.max(awake, 1), MAX_THREADS - awake));
         return (int) TASKS.stream().limit(most).count();
       }
       boolean slow = progress < (long) awake * BRISK_TASKS_PER_TICK;
@@ -278,6 +278,9 @@ final class Dispatcher {
     }
 
     private static void startWorker() {
+      if (threads() == MAX_THREADS) {
+        return;
+      }
       Worker worker = new Worker();
       worker.thread.start();
       synchronized (LOCK) {

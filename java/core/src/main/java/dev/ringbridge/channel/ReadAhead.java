@@ -60,13 +60,19 @@ final class ReadAhead {
     return bytes.remaining() + Math.max(0, file.size() - end);
   }
 
-  /** Skips bytes that the file has. Unless they are being read already, it starts afresh. */
+  long position() {
+    return end - bytes.remaining();
+  }
+
+  /**
+   * Skips bytes that the file has, or back. Unless they are being read already, it starts afresh.
+   */
   void skip(long count) throws IOException {
-    long target = end - bytes.remaining() + count;
+    long target = position() + count;
     while (end < target && target < aheadEnd) {
       refill();
     }
-    if (target <= end) {
+    if (count >= 0 && target <= end) {
       bytes.position(bytes.limit() - (int) (end - target));
     } else {
       bytes = NOTHING;
@@ -92,8 +98,13 @@ final class ReadAhead {
         if (fellShort) {
           startAfresh();
         }
+        if (!bytes.hasRemaining()) {
+          // The file may have grown again since that read met its end.
+          size = 0;
+          readNow();
+        }
       }
-    } catch (IOException e) {
+    } catch (IOException | RuntimeException | Error e) {
       startAfresh();
       throw e;
     }

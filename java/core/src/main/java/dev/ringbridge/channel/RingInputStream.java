@@ -120,7 +120,7 @@ public final class RingInputStream extends InputStream implements ReadableByteCh
     try {
       ByteBuffer bytes = source.next();
       return bytes.hasRemaining() ? bytes : null;
-    } catch (IOException e) {
+    } catch (IOException | RuntimeException | OutOfMemoryError e) {
       // The caller must get the bytes that came first. Its next call meets the failure again.
       if (done > 0) {
         return null;
@@ -145,8 +145,8 @@ public final class RingInputStream extends InputStream implements ReadableByteCh
   }
 
   /**
-   * Skips up to {@code count} bytes, but not past the end of the file. A long skip reads none of
-   * them.
+   * Skips up to {@code count} bytes, or back if that is negative, but not past either end of the
+   * file. A long skip reads none of them.
    */
   @Override
   public long skip(long count) throws IOException {
@@ -154,7 +154,9 @@ public final class RingInputStream extends InputStream implements ReadableByteCh
     try {
       checkOpen();
       if (count <= 0) {
-        return 0;
+        long back = file instanceof NativeFile ? Math.max(count, -source.position()) : 0;
+        source.skip(back);
+        return back;
       }
       long known = count <= source.buffered() ? count : known();
       if (known == 0) {

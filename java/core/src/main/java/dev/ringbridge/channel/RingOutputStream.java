@@ -35,17 +35,22 @@ public final class RingOutputStream extends OutputStream implements WritableByte
   private final ChannelFile file;
   private final WriteBehind sink;
   private final ReentrantLock lock = new ReentrantLock();
-  private @Nullable IOException failure;
+  private final boolean appends;
+  private final boolean syncs;
+  private @Nullable Throwable failure;
   private volatile boolean closed;
 
-  private RingOutputStream(ChannelFile file, long offset) {
+  private RingOutputStream(ChannelFile file, List<OpenOption> options) throws IOException {
     this.file = file;
-    sink = new WriteBehind(file, offset);
+    appends = options.contains(StandardOpenOption.APPEND);
+    syncs = options.contains(StandardOpenOption.SYNC) || options.contains(StandardOpenOption.DSYNC);
+    sink = new WriteBehind(file, appends);
   }
 
   /**
    * Opens a file, as {@link Files#newOutputStream} does: with none of the JDK's standard options,
-   * it is created or emptied. It also takes every {@link RingOption}.
+   * it is created or emptied. It also takes every {@link RingOption}. With {@code SYNC} or {@code
+   * DSYNC} each write is flushed, and with {@code APPEND} each stays in one piece.
    *
    * @throws java.nio.file.ProviderMismatchException if the path is not of the default file system
    */
@@ -60,8 +65,7 @@ public final class RingOutputStream extends OutputStream implements WritableByte
     }
     ChannelFile file = ChannelFiles.openForStream(path, chosen, StandardOpenOption.WRITE);
     try {
-      return new RingOutputStream(
-          file, chosen.contains(StandardOpenOption.APPEND) ? file.size() : 0);
+      return new RingOutputStream(file, chosen);
     } catch (IOException | RuntimeException | Error e) {
       file.close();
       throw e;
@@ -78,6 +82,7 @@ public final class RingOutputStream extends OutputStream implements WritableByte
     lock.lock();
     try {
       room().put((byte) value);
+      endWrite();
     } finally {
       lock.unlock();
     }
@@ -88,13 +93,13 @@ public final class RingOutputStream extends OutputStream implements WritableByte
     Objects.checkFromIndexSize(offset, length, array.length);
     lock.lock();
     try {
-      int done = 0;
-      do {
-        ByteBuffer room = room();
-        int count = Math.min(room.remaining(), length - done);
-        room.put(array, offset + done, count);
-        done += count;
-      } while (done < length);
+      ByteBuffer room = room();
+      if (length <= room.remaining()) {
+        room.put(array, offset, length);
+      } else {
+        put(ByteBuffer.wrap(array, offset, length));
+      }
+      endWrite();
     } finally {
       lock.unlock();
     }
@@ -105,23 +110,44 @@ public final class RingOutputStream extends OutputStream implements WritableByte
     lock.lock();
     try {
       int length = src.remaining();
-      do {
-        ByteBuffer room = room();
-        int count = Math.min(room.remaining(), src.remaining());
-        room.put(room.position(), src, src.position(), count).position(room.position() + count);
-        src.position(src.position() + count);
-      } while (src.hasRemaining());
+      put(src);
+      endWrite();
       return length;
     } finally {
       lock.unlock();
     }
   }
 
+  private void put(ByteBuffer src) throws IOException {
+    if (appends && !guarded(() -> sink.makeRoomOrWrite(src))) {
+      return;
+    }
+    do {
+      ByteBuffer room = room();
+      int count = Math.min(room.remaining(), src.remaining());
+      room.put(room.position(), src, src.position(), count).position(room.position() + count);
+      src.position(src.position() + count);
+    } while (src.hasRemaining());
+  }
+
+  private void endWrite() throws IOException {
+    if (syncs) {
+      flush();
+    }
+  }
+
   private ByteBuffer room() throws IOException {
+    return guarded(sink::room);
+  }
+
+  /**
+   * Whatever the sink throws may have cost bytes that were accepted, so it fails every later call.
+   */
+  private <T> T guarded(ChannelFile.Call<T> call) throws IOException {
     checkUsable();
     try {
-      return sink.room();
-    } catch (IOException e) {
+      return call.call();
+    } catch (IOException | RuntimeException | Error e) {
       failure = e;
       throw e;
     }
@@ -146,24 +172,18 @@ public final class RingOutputStream extends OutputStream implements WritableByte
     try {
       // Wrappers flush as they close, and may be closed twice.
       if (force || !closed) {
-        checkUsable();
-        flushUsable(force, metaData);
+        guarded(
+            () -> {
+              sink.flush();
+              if (force) {
+                file.force(metaData);
+                sink.dropCached(true);
+              }
+              return this;
+            });
       }
     } finally {
       lock.unlock();
-    }
-  }
-
-  private void flushUsable(boolean force, boolean metaData) throws IOException {
-    try {
-      sink.flush();
-      if (force) {
-        file.force(metaData);
-        sink.dropCached();
-      }
-    } catch (IOException e) {
-      failure = e;
-      throw e;
     }
   }
 
@@ -178,7 +198,13 @@ public final class RingOutputStream extends OutputStream implements WritableByte
    */
   @Override
   public void close() throws IOException {
-    lock.lock();
+    if (!lock.tryLock()) {
+      // Only this ends another thread's write to a pipe that nobody reads.
+      if (file instanceof JdkFile && !Files.isRegularFile(file.path)) {
+        file.close();
+      }
+      lock.lock();
+    }
     try {
       if (!closed) {
         try (Closeable memory = sink::close;

@@ -14,7 +14,10 @@ final class WriteBehind {
   /** The device rests between two writes, for a time that one this long makes up for. */
   private static final int MAX_CHUNK_BYTES = 4 << 20;
 
+  private static final int DROP_INTERVAL_BYTES = 16 << 20;
+
   private final ChannelFile file;
+  private final boolean appends;
   private Chunk filling;
 
   /** The chunk that is being written, or was last. */
@@ -24,16 +27,18 @@ final class WriteBehind {
   private long offset;
 
   private long written;
+  private long droppedAt;
 
   /** The first page that a flush may have left in the page cache. */
   private long firstCached = Long.MAX_VALUE;
 
-  WriteBehind(ChannelFile file, long offset) {
+  WriteBehind(ChannelFile file, boolean appends) throws IOException {
+    this.appends = appends;
     this.file = file;
-    this.offset = offset;
+    offset = appends ? file.size() : 0;
+    droppedAt = offset;
     filling = Chunk.smallest(file);
-    reset();
-    noteEdge();
+    rewind();
   }
 
   /** Room for the next bytes, of which there is some. It throws if an earlier write has failed. */
@@ -45,6 +50,27 @@ final class WriteBehind {
       send();
     }
     return filling.bytes;
+  }
+
+  /**
+   * Makes room for a record that must stay in one piece, or else writes it itself and returns
+   * false.
+   */
+  boolean makeRoomOrWrite(ByteBuffer record) throws IOException {
+    if (record.remaining() > room().remaining()
+        && record.remaining() <= filling.bytes.capacity()
+        && filling.bytes.position() > offset % Chunk.PAGE) {
+      send();
+    }
+    if (record.remaining() <= filling.bytes.remaining()) {
+      return true;
+    }
+    flush();
+    firstCached = Math.min(firstCached, offset - offset % Chunk.PAGE);
+    offset += record.remaining();
+    write(record);
+    reset();
+    return false;
   }
 
   private void send() throws IOException {
@@ -85,19 +111,21 @@ final class WriteBehind {
     seal();
     finish(filling);
     reset();
-    noteEdge();
   }
 
   /**
-   * Drops what flushes have left in the page cache, now that it is clean. The last page is still in
-   * use.
+   * Drops what has gone through the page cache and is clean, as all is after a force. The last page
+   * is still in use.
    */
-  void dropCached() throws IOException {
+  void dropCached(boolean forced) throws IOException {
     long end = offset - offset % Chunk.PAGE;
+    droppedAt = offset;
     if (firstCached < end && file instanceof NativeFile direct && direct.isDirect()) {
       direct.dropCached(firstCached, end - firstCached);
-      firstCached = Long.MAX_VALUE;
-      noteEdge();
+      if (forced) {
+        firstCached = Long.MAX_VALUE;
+        noteEdge();
+      }
     }
   }
 
@@ -112,21 +140,39 @@ final class WriteBehind {
     long start = offset;
     int length = filling.bytes.flip().position((int) (start % Chunk.PAGE)).remaining();
     offset += length;
+    if (appends && offset % Chunk.PAGE != 0) {
+      // An append that is not aligned goes through the cache whole.
+      firstCached = Math.min(firstCached, start - start % Chunk.PAGE);
+    }
     written += length;
     return start;
   }
 
-  private void reset() {
+  private void reset() throws IOException {
+    rewind();
+    // That also starts dirty pages on their way, so that the next time drops them.
+    if (offset - droppedAt >= DROP_INTERVAL_BYTES) {
+      dropCached(false);
+    }
+  }
+
+  private void rewind() {
     filling.bytes.clear().position((int) (offset % Chunk.PAGE));
+    noteEdge();
   }
 
   /** Sees to the bytes that a chunk has left. After a short write, that gives its cause. */
   private void finish(Chunk chunk) throws IOException {
     chunk.await();
-    while (chunk.bytes.hasRemaining()) {
+    write(chunk.bytes);
+  }
+
+  /** Writes the bytes that end at {@link #offset}. */
+  private void write(ByteBuffer bytes) throws IOException {
+    while (bytes.hasRemaining()) {
       long start =
-          file instanceof NativeFile ? offset - chunk.bytes.remaining() : ChannelFile.AT_POSITION;
-      if (file.transfer(true, chunk.bytes, start) == 0) {
+          file instanceof NativeFile ? offset - bytes.remaining() : ChannelFile.AT_POSITION;
+      if (file.transfer(true, bytes, start) == 0) {
         throw new IOException("cannot write " + file.path + ": it takes no more bytes");
       }
     }

@@ -2,9 +2,13 @@ package dev.ringbridge.channel;
 
 import static dev.ringbridge.RingOption.BACKGROUND;
 import static dev.ringbridge.support.Checks.inBackground;
+import static dev.ringbridge.support.Checks.refused;
 import static dev.ringbridge.support.Data.BLOCK;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.StandardOpenOption.APPEND;
+import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
+import static java.nio.file.StandardOpenOption.DSYNC;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -76,7 +80,7 @@ class StreamTest {
   @Test
   void theyAgreeWithNoNativeLibraryAndWithAlmostNoBudget() throws Exception {
     Command.java("-Dos.arch=unheard-of").andMain(Elsewhere.class, directory).run();
-    Command.java("-Dringbridge.maxMemory=64k").andMain(Elsewhere.class, directory).run();
+    Command.java("-Dringbridge.maxMemory=1k").andMain(Elsewhere.class, directory).run();
     Command.java("-Dringbridge.maxMemory=600k").andMain(Elsewhere.class, directory).run();
   }
 
@@ -307,6 +311,89 @@ class StreamTest {
       assertInstanceOf(
           ClosedChannelException.class,
           assertThrows(ExecutionException.class, reader::get).getCause());
+    }
+  }
+
+  @Test
+  void withDsyncEachWriteReachesTheFileAndWithAppendEachStaysWhole() throws IOException {
+    Path path = directory.resolve("log");
+    try (OutputStream out = RingOutputStream.open(path, CREATE, DSYNC)) {
+      out.write(new byte[99]);
+      out.write(0);
+      assertEquals(100, Files.size(path));
+    }
+    try (OutputStream first = RingOutputStream.open(path, APPEND);
+        OutputStream second = RingOutputStream.open(path, APPEND)) {
+      for (int i = 0; i < 30_000; i++) {
+        byte[] record = new byte[i % 10_000 == 5 ? 5_000_000 : 100];
+        Arrays.fill(record, (byte) i);
+        (i % 2 == 0 ? first : second).write(record);
+      }
+    }
+    byte[] bytes = Files.readAllBytes(path);
+    assertEquals(100 + 29_997 * 100 + 15_000_000, bytes.length);
+    assertTrue(IntStream.range(0, bytes.length).allMatch(at -> bytes[at] == bytes[at / 100 * 100]));
+  }
+
+  @Test
+  void anUncheckedFailureLosesNoByteInSilence() throws Exception {
+    Command.java("-Dringbridge.backend=bogus")
+        .andMain(Unchecked.class, Data.file(directory, MIB), directory.resolve("out"))
+        .run();
+  }
+
+  static final class Unchecked {
+    public static void main(String[] args) throws IOException {
+      OutputStream out = RingOutputStream.open(Path.of(args[1]));
+      assertThrows(IllegalArgumentException.class, () -> out.write(new byte[100_000]));
+      refused(IOException.class, out::close, "bogus");
+      try (InputStream in = RingInputStream.open(Path.of(args[0]))) {
+        ByteArrayOutputStream all = new ByteArrayOutputStream();
+        byte[] part = new byte[100_000];
+        all.write(part, 0, in.read(part));
+        System.clearProperty("ringbridge.backend");
+        in.transferTo(all);
+        assertArrayEquals(Data.bytes(MIB), all.toByteArray());
+      }
+    }
+  }
+
+  @Test
+  void aReaderSkipsBackAndGoesOnInAFileThatShrankAndGrewAgain() throws Exception {
+    Path path = Data.file(directory, 30 * MIB);
+    try (InputStream in = RingInputStream.open(path);
+        FileChannel writer = FileChannel.open(path, WRITE)) {
+      in.readNBytes(10);
+      assertEquals(-2, in.skip(-2));
+      assertEquals(Data.bytes(30 * MIB)[8] & 0xff, in.read());
+      assertEquals(-9, in.skip(Long.MIN_VALUE));
+      writer.truncate(10 * MIB);
+      in.readNBytes(9 * MIB);
+      Thread.sleep(20);
+      writer.write(ByteBuffer.allocate(1), 30 * MIB - 1);
+      assertEquals(21 * MIB, in.transferTo(OutputStream.nullOutputStream()));
+    }
+  }
+
+  @Test
+  void closeEndsAWriteToAPipeThatNobodyReadsAndSettingsCanBeWritten() throws Exception {
+    Path pipe = directory.resolve("pipe");
+    Command.of("mkfifo", pipe).run();
+    try (FileChannel unread = FileChannel.open(pipe, READ, WRITE)) {
+      OutputStream out = RingOutputStream.open(pipe);
+      var writer =
+          inBackground(
+              () -> {
+                out.write(new byte[MIB]);
+                return null;
+              });
+      unread.read(ByteBuffer.allocate(1));
+      assertThrows(IOException.class, out::close);
+      assertThrows(ExecutionException.class, writer::get);
+    }
+    Path name = Path.of("/proc/self/comm");
+    try (OutputStream out = RingOutputStream.open(name)) {
+      out.write(Files.readString(name).strip().getBytes(UTF_8));
     }
   }
 }
