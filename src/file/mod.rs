@@ -11,6 +11,7 @@ mod plan;
 #[cfg(target_os = "linux")]
 mod registrations;
 mod turns;
+mod writes;
 
 pub use alignment::Alignment;
 pub use descriptor::Descriptor;
