@@ -15,6 +15,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.ringbridge.BufferPool;
 import dev.ringbridge.RingFile;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.Mounts;
@@ -25,10 +26,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Channels on other file systems, and on disks that fill up or fail. */
 class DisksTest {
@@ -148,5 +152,34 @@ class DisksTest {
         () -> eventually("an empty write fails", () -> out.write(ByteBuffer.allocate(0)) != 0),
         "ENOSPC");
     refused(IOException.class, out::close, "ENOSPC");
+  }
+
+  /**
+   * The edge would read its page while the long write is on its way, and write the old bytes back.
+   * On ext4 the two never overlap.
+   */
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void anEdgeDoesNotUndoADirectWriteThatEndsInItsPage(boolean device) throws Exception {
+    int length = (16 << 20) + 512;
+    Path path =
+        device
+            ? mounts.loopDevice(mounts.directory(), 20, 512)
+            : Data.file(mounts.disk("xfs", 320, 512), length + 4096);
+    try (RingAsyncChannel asynchronous = RingAsyncChannel.open(path, WRITE, DIRECT);
+        RingFileChannel blocking = RingFileChannel.open(path, READ, WRITE, DIRECT);
+        BufferPool pool = BufferPool.create(length, 1)) {
+      ByteBuffer sectors = pool.acquire();
+      ByteBuffer back = ByteBuffer.allocate(2);
+      for (byte round = 1; round <= 30; round++) {
+        blocking.force(false);
+        Future<Integer> direct = asynchronous.write(sectors.clear().put(length - 1, round), 0);
+        LockSupport.parkNanos(round * 30_000L);
+        blocking.write(ByteBuffer.wrap(new byte[] {round}), length);
+        direct.get();
+        blocking.read(back.clear(), length - 1);
+        assertArrayEquals(new byte[] {round, round}, back.array());
+      }
+    }
   }
 }
