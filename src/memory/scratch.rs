@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Mutex;
 
-use crate::sys::{Errno, Mapping};
+use crate::sys::{Errno, HUGE_PAGE, Mapping};
 
 /// No system has larger pages, so every size is a whole number of them.
 const MIN_BYTES: usize = 64 << 10;
@@ -29,7 +29,11 @@ pub struct Scratch(Option<Mapping>);
 impl Scratch {
     /// The bytes that are mapped to hold `length`.
     pub fn size_for(length: usize) -> usize {
-        length.max(MIN_BYTES).next_power_of_two()
+        match length.max(MIN_BYTES).next_power_of_two() {
+            // In small pages, it would reach a device as hundreds of pieces.
+            size if size == HUGE_PAGE / 2 => HUGE_PAGE,
+            size => size,
+        }
     }
 
     /// Memory for at least `length` bytes.

@@ -5,7 +5,8 @@ use std::{io, ptr};
 
 use super::Errno;
 
-const HUGE_PAGE: usize = 2 << 20;
+/// A mapping of at least this size asks for huge pages.
+pub const HUGE_PAGE: usize = 2 << 20;
 
 /// The size of the system's ordinary pages.
 pub fn page_size() -> usize {

@@ -20,7 +20,7 @@ pub use errno::Errno;
 #[cfg(target_os = "linux")]
 pub use file_table::FileTable;
 pub use limits::locked_memory_limit;
-pub use mapping::{Mapping, page_size};
+pub use mapping::{HUGE_PAGE, Mapping, page_size};
 pub use residency::Residency;
 pub use stack::is_deep_in_stack;
 pub use transfer::{Direction, Manner, Span, transfer};
