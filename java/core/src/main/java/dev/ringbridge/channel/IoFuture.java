@@ -24,7 +24,9 @@ public final class IoFuture<T extends @Nullable Object> extends CompletableFutur
       new AtomicReference<>();
 
   private volatile ChannelFile.@Nullable Pending pending;
-  private volatile boolean stopped;
+
+  /** Who completes it: the request if true, and someone outside if false. The first to ask does. */
+  private final AtomicReference<@Nullable Boolean> byRequest = new AtomicReference<>();
 
   IoFuture() {}
 
@@ -73,7 +75,8 @@ public final class IoFuture<T extends @Nullable Object> extends CompletableFutur
   /** Takes the request's end. A value that the user is not given goes to {@code discard}. */
   void settle(@Nullable T value, @Nullable Throwable failure, Consumer<T> discard) {
     pending = null;
-    boolean wanted = failure == null && !stopped;
+    boolean first = byRequest.compareAndSet(null, true);
+    boolean wanted = first && failure == null;
     if (!wanted && value != null) {
       discard.accept(value);
     }
@@ -82,18 +85,21 @@ public final class IoFuture<T extends @Nullable Object> extends CompletableFutur
       // Apart, so that neither future's actions can hold the other up.
       Dispatcher.execute(() -> awaited.complete(null));
     }
-    if (wanted && !super.complete(value) && value != null) {
-      discard.accept(value);
-    } else if (failure != null && !stopped) {
+    if (wanted) {
+      super.complete(value);
+    } else if (first && failure != null) {
       super.completeExceptionally(failure);
     }
   }
 
-  /**
-   * The caller is about to complete it, and what the stopped request reports must not come first.
-   */
+  /** The caller is about to complete it. */
   private void stop() {
-    stopped = true;
+    if (!byRequest.compareAndSet(null, false) && Objects.equals(byRequest.get(), true)) {
+      // Too late. The request's value is on its way, and would be lost if this came first.
+      while (!isDone()) {
+        Thread.onSpinWait();
+      }
+    }
     ChannelFile.Pending request = pending;
     if (request != null) {
       request.cancel();

@@ -19,6 +19,7 @@ import dev.ringbridge.support.Proc;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.CompletionHandler;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -59,7 +60,10 @@ class EngineTest {
         assertEquals(1, onAnotherThread(() -> Handlers.afterRead(direct, count -> {})).get());
       }
       assertEquals(3, threads("ringbridge-engine"));
-      assertFalse(Proc.threads().contains("ringbridge-work"), "a direct read took a worker");
+      // Other file systems cannot promise not to block.
+      boolean suits = List.of("ext4", "xfs").contains(Files.getFileStore(Path.of(args[0])).type());
+      assertFalse(
+          suits && Proc.threads().contains("ringbridge-work"), "a direct read took a worker");
       assertEquals(3, Proc.engine("Threads"));
       assertEquals(30, Proc.engine("Submitted"));
       assertEquals(30, Proc.engine("Completed"));
