@@ -116,7 +116,7 @@ impl Reader {
         match ticket {
             Some(ticket) => self.give_up(id, want, ticket),
             // It may have taken the range that another was woken for, or the last.
-            None if batch_has_waiters(&self.batches[&id]) => self.changed(id, None),
+            None if !self.batches[&id].waiters.is_empty() => self.changed(id, None),
             None => {}
         }
         Ok(answer)
@@ -246,8 +246,4 @@ impl Reader {
         self.evictable.remove(&key);
         self.roomy.remove(&key);
     }
-}
-
-fn batch_has_waiters(batch: &Batch) -> bool {
-    batch.waiters.tickets().next().is_some()
 }

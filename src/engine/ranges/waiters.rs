@@ -35,6 +35,10 @@ impl Waiters {
         self.all.first().copied()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tickets().next().is_none()
+    }
+
     pub fn tickets(&self) -> impl Iterator<Item = u64> {
         self.one.iter().map(|(_, ticket)| ticket).chain(&self.next).chain(&self.all).copied()
     }

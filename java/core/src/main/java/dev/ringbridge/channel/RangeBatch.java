@@ -164,7 +164,7 @@ public final class RangeBatch implements AutoCloseable {
   }
 
   private int indexOf(long answer) {
-    if (answer < 0) {
+    if (answer == Bridge.ANSWER_DONE) {
       return -1;
     }
     giveBackIfEnded((int) answer);

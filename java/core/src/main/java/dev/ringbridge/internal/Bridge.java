@@ -70,8 +70,8 @@ public final class Bridge {
   public static final long ANSWER_CANCELLED = -5003;
   public static final long ANSWER_RELEASED = -5004;
 
+  // Any other action reads into a range's own buffer.
   public static final long ACTION_TO_MEMORY = 0;
-  public static final long ACTION_TO_BUFFER = 1;
   public static final long ACTION_WAKE = 2;
 
   /** An attempt left its work to an engine. */
