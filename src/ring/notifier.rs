@@ -1,46 +1,73 @@
 //! Tells one thread which of many rings have completions, on behalf of foreign event loops.
 
 use std::collections::HashMap;
+use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::Mutex;
 use std::time::Instant;
 
-use polling::{Event, Events, Poller};
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Registry, Token, Waker};
 
 use crate::error::{Error, Result};
+
+const WAKER: Token = Token(usize::MAX);
 
 /// Watches rings, each under a key of the caller's, and reports each watch once.
 #[derive(Debug)]
 pub struct Notifier {
-    poller: Poller,
-    /// The keys yet to be reported, each with the time at which it is due regardless.
-    armed: Mutex<HashMap<usize, Option<Instant>>>,
+    poll: Mutex<Poll>,
+    registry: Registry,
+    waker: Waker,
+    /// The keys yet to be reported, whose descriptors alone are in the registry.
+    armed: Mutex<HashMap<usize, Armed>>,
+}
+
+#[derive(Debug)]
+struct Armed {
+    descriptor: RawFd,
+    /// When the key is reported regardless.
+    due: Option<Instant>,
 }
 
 impl Notifier {
     /// A notifier that watches nothing.
     pub fn new() -> Result<Notifier> {
-        Ok(Notifier { poller: Poller::new().map_err(failed)?, armed: Mutex::default() })
+        let poll = Poll::new().map_err(failed)?;
+        Ok(Notifier {
+            registry: poll.registry().try_clone().map_err(failed)?,
+            waker: Waker::new(poll.registry(), WAKER).map_err(failed)?,
+            poll: Mutex::new(poll),
+            armed: Mutex::default(),
+        })
     }
 
     /// Sleeps until some watched rings may have completions, and gives their keys.
     pub fn wait(&self) -> Result<Vec<usize>> {
-        let mut events = Events::new();
+        let mut events = Events::with_capacity(256);
         loop {
-            let next_due = self.armed.lock().unwrap().values().flatten().min().copied();
+            let next_due = self.armed.lock().unwrap().values().filter_map(|armed| armed.due).min();
             let timeout = next_due.map(|due| due.saturating_duration_since(Instant::now()));
-            events.clear();
-            self.poller.wait(&mut events, timeout).map_err(failed)?;
+            match self.poll.lock().unwrap().poll(&mut events, timeout) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                outcome => outcome.map_err(failed)?,
+            }
 
             let (mut armed, now) = (self.armed.lock().unwrap(), Instant::now());
-            let due = armed.iter().filter(|(_, due)| due.is_some_and(|due| due <= now));
+            let due = armed.iter().filter(|(_, armed)| armed.due.is_some_and(|due| due <= now));
             let mut keys: Vec<usize> = due.map(|(&key, _)| key).collect();
-            keys.extend(events.iter().map(|event| event.key));
-            keys.retain(|key| armed.remove(key).is_some());
+            keys.extend(events.iter().map(|event| event.token().0));
+            keys.retain(|&key| self.disarm(&mut armed, key));
             if !keys.is_empty() {
                 return Ok(keys);
             }
         }
+    }
+
+    /// Tells whether the key was armed.
+    fn disarm(&self, armed: &mut HashMap<usize, Armed>, key: usize) -> bool {
+        let deregister = |armed: Armed| self.registry.deregister(&mut SourceFd(&armed.descriptor));
+        armed.remove(&key).map(deregister).is_some()
     }
 }
 
@@ -53,46 +80,35 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// # Safety
-    ///
-    /// `descriptor` must stay open until the watch is dropped.
-    pub unsafe fn new(
-        notifier: &'static Notifier,
-        key: usize,
-        descriptor: BorrowedFd,
-    ) -> Result<Watch> {
-        let descriptor = descriptor.as_raw_fd();
-        // SAFETY: dropping the watch deletes the descriptor from the poller.
-        unsafe { notifier.poller.add(descriptor, Event::none(key)) }.map_err(failed)?;
-        Ok(Watch { notifier, key, descriptor })
+    pub fn new(notifier: &'static Notifier, key: usize, descriptor: BorrowedFd) -> Watch {
+        Watch { notifier, key, descriptor: descriptor.as_raw_fd() }
     }
 
     /// Has the key reported when the descriptor is readable, or at `due` if that comes first.
     pub fn arm(&self, due: Option<Instant>) -> Result<()> {
-        let poller = &self.notifier.poller;
-        self.notifier.armed.lock().unwrap().insert(self.key, due);
-        poller.modify(self.descriptor(), Event::readable(self.key)).map_err(failed)?;
-        due.map_or(Ok(()), |_| poller.notify().map_err(failed))
+        let Watch { notifier, key, descriptor } = *self;
+        let mut armed = notifier.armed.lock().unwrap();
+        if !armed.contains_key(&key) {
+            let source = &mut SourceFd(&descriptor);
+            notifier.registry.register(source, Token(key), Interest::READABLE).map_err(failed)?;
+        }
+        armed.insert(key, Armed { descriptor, due });
+        drop(armed);
+        due.map_or(Ok(()), |_| notifier.waker.wake().map_err(failed))
     }
 
     /// Whether the key has yet to be reported.
     pub fn is_armed(&self) -> bool {
         self.notifier.armed.lock().unwrap().contains_key(&self.key)
     }
-
-    fn descriptor(&self) -> BorrowedFd<'_> {
-        // SAFETY: whoever made the watch keeps the descriptor open.
-        unsafe { BorrowedFd::borrow_raw(self.descriptor) }
-    }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.notifier.armed.lock().unwrap().remove(&self.key);
-        let _ = self.notifier.poller.delete(self.descriptor());
+        self.notifier.disarm(&mut self.notifier.armed.lock().unwrap(), self.key);
     }
 }
 
-fn failed(error: std::io::Error) -> Error {
+fn failed(error: io::Error) -> Error {
     Error::os(error.into(), "cannot watch a ring")
 }

@@ -241,8 +241,7 @@ impl Ring {
         self.start_queued()?;
         if self.watch.is_none() {
             let descriptor = self.driver.descriptor(&mut self.table)?;
-            // SAFETY: the ring drops its watch before its driver, which owns the descriptor.
-            self.watch = Some(unsafe { Watch::new(notifier, key, descriptor) }?);
+            self.watch = Some(Watch::new(notifier, key, descriptor));
         }
         self.arm_watch()
     }
