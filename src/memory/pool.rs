@@ -1,7 +1,7 @@
 //! Equal buffers in one mapping, and who is using each.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
@@ -39,6 +39,7 @@ pub struct Pool {
     spacing: usize,
     free: FreeList,
     closed: AtomicBool,
+    ever_held: AtomicBool,
     /// Gone once the pages have been returned.
     pages: Mutex<Option<Pages>>,
 }
@@ -77,6 +78,7 @@ impl Pool {
             spacing,
             free: FreeList::full(count as u32),
             closed: AtomicBool::new(false),
+            ever_held: AtomicBool::new(false),
             pages: Mutex::new(Some(Pages { _charge: charge, idle_below: 0 })),
         });
         locator::register(&pool);
@@ -132,6 +134,9 @@ impl Pool {
     #[inline]
     pub fn claim(&self, address: usize) -> Result<u32> {
         let index = self.index_of(address);
+        if !self.ever_held.load(Relaxed) {
+            self.ever_held.store(true, Relaxed);
+        }
         let add_holder = |state| (state & ACQUIRED != 0).then_some(state + 1);
         let held = self.state(index).fetch_update(SeqCst, SeqCst, add_holder).is_ok();
         // Holding comes before this check, and closing before its scan, so one sees the other.
@@ -145,6 +150,12 @@ impl Pool {
             refuse!(State, "the buffer has been released to its pool; acquire another");
         }
         Ok(index)
+    }
+
+    /// Whether a request holds a buffer. For a pool that none has used, it reads no state.
+    #[inline]
+    pub fn is_held(&self, index: u32) -> bool {
+        self.ever_held.load(Relaxed) && self.state(index).load(SeqCst) & !ACQUIRED != 0
     }
 
     /// The number of the buffer that `address` lies in.

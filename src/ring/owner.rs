@@ -1,6 +1,7 @@
 //! The ring as its owner drives it: prepare, submit, wait, reap.
 
 use std::mem;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,9 @@ use super::notifier::Watch;
 use super::route::{Route, route};
 use super::table::Table;
 use super::workers::Workers;
-use super::{Backend, Completion, Config, Feature, Notifier, Op, Remote, Ticket, Wake};
+use super::{
+    Backend, Completion, Config, Feature, Notifier, Op, Remote, Signal, Subscription, Ticket, Wake,
+};
 use crate::error::{Error, Kind, Result, refuse};
 use crate::file::File;
 use crate::sys::{Doorbell, Errno};
@@ -169,6 +172,45 @@ impl Ring {
         };
         self.renew_watch()?;
         Ok((!interrupted).then_some(self.table.ready()))
+    }
+
+    /// Submits, and sleeps until there is a completion or a signal, the timeout passes or another
+    /// thread wakes the ring, or for less. Gives the number of completions that are ready.
+    pub fn await_news(&mut self, timeout: Option<Duration>) -> Result<usize> {
+        self.check_no_chain()?;
+        if !self.queued.is_empty() {
+            self.start_queued()?;
+        }
+        self.collect()?;
+        let has_news = |table: &Table| table.ready() > 0 || !table.signals.is_empty();
+        let woken = self.remote.take_wake().is_some();
+        let idle = timeout != Some(Duration::ZERO) && !woken && !has_news(&self.table);
+        self.driver.look_for_signals(idle, &mut self.table)?;
+        if idle && !has_news(&self.table) {
+            self.sleep(1, timeout.and_then(|timeout| Instant::now().checked_add(timeout)), false)?;
+            self.remote.take_wake();
+            self.collect()?;
+        }
+        self.renew_watch()?;
+        Ok(self.table.ready())
+    }
+
+    /// Has [`Ring::await_news`] gather a [`Signal`] under `key` whenever `descriptor` changes, and
+    /// one now if it is ready.
+    pub fn subscribe(&mut self, descriptor: BorrowedFd, key: u32) -> Result<Subscription> {
+        let descriptor = descriptor.as_raw_fd();
+        self.driver.subscribe(descriptor, key).map(|()| Subscription { descriptor })
+    }
+
+    /// Ends a subscription.
+    pub fn unsubscribe(&mut self, subscription: Subscription) -> Result<()> {
+        self.driver.unsubscribe(subscription.descriptor, &mut self.table)
+    }
+
+    /// Moves the signals gathered so far to the end of a list.
+    #[inline]
+    pub fn take_signals(&mut self, into: &mut Vec<Signal>) {
+        into.append(&mut self.table.signals);
     }
 
     /// Gathers the requests that have finished, and gives the number of completions now ready.

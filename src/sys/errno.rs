@@ -22,7 +22,8 @@ named! {
     EPERM ENOENT EINTR EIO ENXIO EBADF EAGAIN ENOMEM EACCES EFAULT EBUSY EEXIST EXDEV ENODEV ENOTDIR
     EISDIR EINVAL ENFILE EMFILE ETXTBSY EFBIG ENOSPC ESPIPE EROFS EMLINK EPIPE ERANGE ENAMETOOLONG
     ENOSYS ENOTEMPTY ELOOP ENODATA ETIME EBADMSG EOVERFLOW EILSEQ EOPNOTSUPP ECONNABORTED ECONNRESET
-    ENOTCONN ETIMEDOUT EALREADY ESTALE EDQUOT ECANCELED
+    ENOTCONN ETIMEDOUT EALREADY ESTALE EDQUOT ECANCELED EINPROGRESS ECONNREFUSED EADDRINUSE
+    EADDRNOTAVAIL EAFNOSUPPORT ENETDOWN ENETUNREACH EHOSTUNREACH ENOBUFS
 }
 
 impl Errno {
@@ -41,7 +42,7 @@ impl Errno {
         NAMES.iter().find(|known| known.1 == name).map(|known| known.0)
     }
 
-    /// What C calls this error, or its number if file I/O is not known to give it.
+    /// What C calls this error, or its number if files and sockets are not known to give it.
     pub fn name(self) -> String {
         let known = NAMES.iter().find(|known| known.0 == self);
         known.map_or_else(|| format!("errno {}", self.0), |known| known.1.into())

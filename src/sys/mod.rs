@@ -11,6 +11,7 @@ pub mod fs;
 mod limits;
 mod mapping;
 mod residency;
+pub mod socket;
 mod stack;
 mod transfer;
 

@@ -16,6 +16,26 @@ pub struct Span {
     pub length: usize,
 }
 
+impl Span {
+    /// The span of some bytes, for reading them.
+    #[inline]
+    pub fn of(bytes: &[u8]) -> Span {
+        Span { address: bytes.as_ptr() as usize, length: bytes.len() }
+    }
+
+    /// The span of some bytes, for changing them.
+    #[inline]
+    pub fn of_mut(bytes: &mut [u8]) -> Span {
+        Span { address: bytes.as_mut_ptr() as usize, length: bytes.len() }
+    }
+
+    /// What follows its first `count` bytes.
+    #[inline]
+    pub fn after(self, count: usize) -> Span {
+        Span { address: self.address + count, length: self.length - count }
+    }
+}
+
 const _: () = {
     assert!(size_of::<Span>() == size_of::<libc::iovec>());
     assert!(std::mem::offset_of!(Span, length) == std::mem::offset_of!(libc::iovec, iov_len));
