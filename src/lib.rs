@@ -14,6 +14,8 @@ pub mod ring;
 
 pub mod engine;
 
+pub mod messaging;
+
 pub mod doctor;
 
 mod bridge;

@@ -33,12 +33,18 @@ impl<'local> Call<'local> {
         T::default()
     }
 
-    /// The body of a method that frees a handle.
-    pub fn free<T>(self, handle: Box<T>) {
+    /// Runs a body that gives nothing and cannot fail.
+    #[inline(always)]
+    pub fn act(self, body: impl FnOnce()) {
         self.run(|_| {
-            drop(handle);
+            body();
             Ok(())
         })
+    }
+
+    /// The body of a method that frees a handle.
+    pub fn free<T>(self, handle: Box<T>) {
+        self.act(|| drop(handle))
     }
 
     /// Calls into the JVM.

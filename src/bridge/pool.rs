@@ -73,10 +73,7 @@ pub fn pool_release(call: Call, _: JClass, pool: &Arc<Pool>, index: u32) {
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn pool_close(call: Call, _: JClass, pool: &Arc<Pool>) {
-    call.run(|_| {
-        pool.close();
-        Ok(())
-    })
+    call.act(|| pool.close())
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

@@ -149,34 +149,22 @@ pub fn ranges_ask(
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn ranges_give_up(call: Call, _: JClass, ranges: &Ranges, batch: u64, want: i32, ticket: u64) {
-    call.run(|_| {
-        ranges.lock().give_up(batch, want_of(want), ticket);
-        Ok(())
-    })
+    call.act(|| ranges.lock().give_up(batch, want_of(want), ticket))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn ranges_release(call: Call, _: JClass, ranges: &Ranges, batch: u64, number: u32) {
-    call.run(|_| {
-        ranges.lock().release(batch, number as usize);
-        Ok(())
-    })
+    call.act(|| ranges.lock().release(batch, number as usize))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn ranges_cancel(call: Call, _: JClass, ranges: &Ranges, batch: u64, release: bool) {
-    call.run(|_| {
-        ranges.lock().cancel(batch, release);
-        Ok(())
-    })
+    call.act(|| ranges.lock().cancel(batch, release))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn ranges_remove(call: Call, _: JClass, ranges: &Ranges, batch: u64) {
-    call.run(|_| {
-        ranges.lock().remove(batch);
-        Ok(())
-    })
+    call.act(|| ranges.lock().remove(batch))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
@@ -192,9 +180,8 @@ pub fn ranges_read_ended(
     result: i64,
 ) {
     let outcome = Errno::of(result as i32).map_or(Ok(result as usize), Err);
-    call.run(|_| {
-        ranges.lock().read_ended(Read { batch, window, offset, length, background }, outcome);
-        Ok(())
+    call.act(|| {
+        ranges.lock().read_ended(Read { batch, window, offset, length, background }, outcome)
     })
 }
 
@@ -218,10 +205,7 @@ pub fn ranges_used(call: Call, _: JClass, ranges: &Ranges) -> usize {
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn ranges_discard(call: Call, _: JClass, ranges: &Ranges) {
-    call.run(|_| {
-        ranges.region.discard();
-        Ok(())
-    })
+    call.act(|| ranges.region.discard())
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

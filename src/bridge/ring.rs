@@ -31,6 +31,12 @@ pub(super) fn backend_of(code: i32) -> Option<Backend> {
     [None, Some(Backend::IoUring), Some(Backend::Portable)][code as usize]
 }
 
+/// Reads a timeout that may be `Bridge.FOREVER`.
+#[inline]
+pub(super) fn timeout_of(nanos: i64) -> Option<Duration> {
+    u64::try_from(nanos).ok().map(Duration::from_nanos)
+}
+
 fn notifier() -> Result<&'static Notifier> {
     static NOTIFIER: OnceCell<Notifier> = OnceCell::new();
     NOTIFIER.get_or_try_init(Notifier::new)
@@ -98,10 +104,15 @@ pub fn submit(call: Call, _: JClass, ring: &mut Ring) -> i64 {
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn submit_and_wait(call: Call, _: JClass, ring: &mut Ring, count: u32, timeout_ns: i64) -> i64 {
-    let timeout = u64::try_from(timeout_ns).ok().map(Duration::from_nanos);
     call.run(|_| {
-        Ok(ring.submit_and_wait(count as usize, timeout)?.map_or(-1, |ready| ready as i64))
+        let ready = ring.submit_and_wait(count as usize, timeout_of(timeout_ns))?;
+        Ok(ready.map_or(-1, |ready| ready as i64))
     })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn await_news(call: Call, _: JClass, ring: &mut Ring, timeout_ns: i64) -> usize {
+    call.run(|_| ring.await_news(timeout_of(timeout_ns)))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
@@ -172,10 +183,7 @@ pub fn remote(call: Call, _: JClass, ring: &Ring) -> Option<Box<Arc<Remote>>> {
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn remote_wake(call: Call, _: JClass, remote: &Arc<Remote>, by_interrupt: bool) {
-    call.run(|_| {
-        remote.wake(if by_interrupt { Wake::Interrupted } else { Wake::Asked });
-        Ok(())
-    })
+    call.act(|| remote.wake(if by_interrupt { Wake::Interrupted } else { Wake::Asked }))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

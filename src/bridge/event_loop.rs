@@ -1,0 +1,108 @@
+//! An event loop's life and turns, and the form in which its events cross.
+
+use jni::jni_mangle;
+use jni::objects::{JClass, JLongArray};
+use jni::sys::jstring;
+
+use super::call::Call;
+use super::pool::shared_budget;
+use crate::messaging::{Event, EventLoop, Failure};
+use crate::ring::Ring;
+
+/// The length of Java's array of events, which has two words for each.
+const BATCH_WORDS: usize = 2 * 1024;
+
+/// A loop, and the batch of its events that Java is working through.
+pub struct Loop {
+    pub(super) inner: EventLoop,
+    words: Vec<i64>,
+    texts: Vec<String>,
+}
+
+impl Loop {
+    /// The first word has a `Bridge.EVENT_*`, a reason in its second byte, and a session or portal
+    /// in its high half. The second has a message or portal, below a length or the number of a text.
+    #[inline]
+    fn encode(&mut self, event: Event) -> [i64; 2] {
+        let (kind, subject, object, (reason, detail)) = match event {
+            Event::Request(session, message, length) => (0, session.0, message.0, (0, length)),
+            Event::Response(session, message, length) => (1, session.0, message.0, (0, length)),
+            Event::OneWay(session, message, length) => (2, session.0, message.0, (0, length)),
+            Event::Failed(session, message, why) => (3, session.0, message.0, self.keep(&why)),
+            Event::Cancelled(session, message) => (4, session.0, message.0, (0, 0)),
+            Event::Writable(session) => (5, session.0, 0, (0, 0)),
+            Event::Arrived(session, portal) => (6, session.0, portal.0, (0, 0)),
+            Event::Offered(session, uri) => (7, session.0, 0, (0, self.keep_text(&uri))),
+            Event::Established(session) => (8, session.0, 0, (0, 0)),
+            Event::Closed(session, None) => (9, session.0, 0, (0, 0)),
+            Event::Closed(session, Some(why)) => (10, session.0, 0, self.keep(&why)),
+            Event::PortalFailed(portal, why) => (11, portal.0, 0, self.keep(&why)),
+            Event::PortalClosed(portal) => (12, portal.0, 0, (0, 0)),
+        };
+        let join = |low: u32, high: u32| i64::from(low) | i64::from(high) << 32;
+        [join(kind | reason << 8, subject), join(object, detail)]
+    }
+
+    fn keep(&mut self, failure: &Failure) -> (u32, u32) {
+        (failure.reason() as u32, self.keep_text(failure.message()))
+    }
+
+    #[cold]
+    fn keep_text(&mut self, text: &str) -> u32 {
+        self.texts.push(text.into());
+        self.texts.len() as u32 - 1
+    }
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn loop_open(call: Call, _: JClass, budget: usize) -> Option<Box<Loop>> {
+    call.run(|_| {
+        let inner = EventLoop::new(shared_budget(budget));
+        Ok(Some(Box::new(Loop { inner, words: Vec::new(), texts: Vec::new() })))
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn loop_flush(call: Call, _: JClass, it: &mut Loop, ring: &mut Ring) -> i64 {
+    call.run(|_| {
+        let sleep = it.inner.flush(ring);
+        Ok(sleep.map_or(-1, |sleep| sleep.as_nanos().try_into().unwrap_or(i64::MAX)))
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn loop_receive(
+    call: Call,
+    _: JClass,
+    it: &mut Loop,
+    ring: &mut Ring,
+    batch: JLongArray,
+) -> usize {
+    call.run(|call| {
+        if 2 * it.inner.events() < BATCH_WORDS {
+            it.inner.receive(ring);
+        }
+        it.words.clear();
+        it.texts.clear();
+        while it.words.len() < BATCH_WORDS
+            && let Some(event) = it.inner.next_event()
+        {
+            let words = it.encode(event);
+            it.words.extend(words);
+        }
+        if !it.words.is_empty() {
+            call.jvm(|env| batch.set_region(env, 0, &it.words))?;
+        }
+        Ok(it.words.len())
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn loop_text(call: Call, _: JClass, it: &Loop, number: u32) -> jstring {
+    call.run(|call| call.string(&it.texts[number as usize]))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn loop_free(call: Call, _: JClass, it: Box<Loop>) {
+    call.free(it)
+}

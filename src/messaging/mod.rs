@@ -1,0 +1,30 @@
+//! Requests, responses and one-way messages between sessions, over any transport.
+//!
+//! An [`EventLoop`] never sleeps and never calls back. Its owner flushes it, waits on the ring,
+//! has it receive, and then takes its [`Event`]s. `docs/wire-format.md` has the protocol.
+
+mod event;
+mod event_loop;
+mod failure;
+pub mod frame;
+mod messages;
+mod options;
+mod outbox;
+pub mod parser;
+mod portal;
+mod session;
+mod shared;
+mod slots;
+mod timers;
+mod transport;
+mod turn;
+
+pub use event::Event;
+pub use event_loop::EventLoop;
+pub use failure::{Failure, Reason};
+pub use messages::{Outgoing, PoolId};
+pub use options::Options;
+pub use portal::{Portal, PortalId};
+pub use session::{Session, SessionId};
+pub use slots::{MAX_MESSAGES, MessageId};
+pub use transport::Transport;
