@@ -1,7 +1,7 @@
 //! An event loop's life and turns, and the form in which its events cross.
 
 use jni::jni_mangle;
-use jni::objects::{JClass, JLongArray};
+use jni::objects::JClass;
 use jni::sys::jstring;
 
 use super::call::Call;
@@ -9,17 +9,19 @@ use super::pool::shared_budget;
 use crate::messaging::{Event, EventLoop, Failure};
 use crate::ring::Ring;
 
-/// The length of Java's array of events, which has two words for each.
-const BATCH_WORDS: usize = 2 * 1024;
+/// Java's buffer has two words for each of so many.
+const BATCH_EVENTS: usize = 1024;
 
-/// A loop, and the batch of its events that Java is working through.
+/// A loop, and the texts of the events that Java is working through.
 pub struct Loop {
     pub(super) inner: EventLoop,
-    words: Vec<i64>,
-    texts: Vec<String>,
+    texts: Texts,
 }
 
-impl Loop {
+#[derive(Default)]
+struct Texts(Vec<String>);
+
+impl Texts {
     /// The first word has a `Bridge.EVENT_*`, a reason in its second byte, and a session or portal
     /// in its high half. The second has a message or portal, below a length or the number of a text.
     #[inline]
@@ -49,8 +51,8 @@ impl Loop {
 
     #[cold]
     fn keep_text(&mut self, text: &str) -> u32 {
-        self.texts.push(text.into());
-        self.texts.len() as u32 - 1
+        self.0.push(text.into());
+        self.0.len() as u32 - 1
     }
 }
 
@@ -58,7 +60,7 @@ impl Loop {
 pub fn loop_open(call: Call, _: JClass, budget: usize) -> Option<Box<Loop>> {
     call.run(|_| {
         let inner = EventLoop::new(shared_budget(budget));
-        Ok(Some(Box::new(Loop { inner, words: Vec::new(), texts: Vec::new() })))
+        Ok(Some(Box::new(Loop { inner, texts: Texts::default() })))
     })
 }
 
@@ -76,30 +78,26 @@ pub fn loop_receive(
     _: JClass,
     it: &mut Loop,
     ring: &mut Ring,
-    batch: JLongArray,
+    batch: *mut [i64; 2],
 ) -> usize {
-    call.run(|call| {
-        if 2 * it.inner.events() < BATCH_WORDS {
-            it.inner.receive(ring);
+    call.run(|_| {
+        let Loop { inner, texts } = it;
+        if inner.events() < BATCH_EVENTS {
+            inner.receive(ring);
         }
-        it.words.clear();
-        it.texts.clear();
-        while it.words.len() < BATCH_WORDS
-            && let Some(event) = it.inner.next_event()
-        {
-            let words = it.encode(event);
-            it.words.extend(words);
+        texts.0.clear();
+        let count = inner.events().min(BATCH_EVENTS);
+        for (number, event) in inner.take_events(count).enumerate() {
+            // SAFETY: Java passes a buffer of its own with room for a whole batch.
+            unsafe { batch.add(number).write_unaligned(texts.encode(event)) };
         }
-        if !it.words.is_empty() {
-            call.jvm(|env| batch.set_region(env, 0, &it.words))?;
-        }
-        Ok(it.words.len())
+        Ok(count)
     })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn loop_text(call: Call, _: JClass, it: &Loop, number: u32) -> jstring {
-    call.run(|call| call.string(&it.texts[number as usize]))
+    call.run(|call| call.string(&it.texts.0[number as usize]))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

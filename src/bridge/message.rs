@@ -12,6 +12,9 @@ use super::ring::timeout_of;
 use crate::memory::Pool;
 use crate::messaging::{MessageId, Outgoing, PoolId, SessionId};
 
+const RESPOND: i64 = -1;
+const RELEASE: i64 = -2;
+
 /// Reads what `Bridge.outgoing` packs.
 #[inline]
 fn outgoing_of(packed: u64) -> Outgoing {
@@ -55,10 +58,32 @@ pub fn message_acquire(call: Call, _: JClass, it: &mut Loop, pool: u32) -> i64 {
     call.run(|_| Ok(it.inner.acquire(PoolId(pool)).map_or(-1, |message| message.index().into())))
 }
 
+/// Carries out commands of three words each: a session or a `Bridge.COMMAND_*`, an outgoing
+/// message, and a timeout.
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn message_release(call: Call, _: JClass, it: &mut Loop, message: u32) {
-    let reason = "the server released the request without an answer";
-    call.act(|| it.inner.release(MessageId(message), reason))
+pub fn messages_command(
+    call: Call,
+    _: JClass,
+    it: &mut Loop,
+    commands: *const [i64; 3],
+    count: u32,
+) {
+    call.act(|| {
+        for number in 0..count as usize {
+            // SAFETY: Java passes a buffer of its own that has so many commands.
+            let [command, outgoing, timeout_ns] = unsafe { commands.add(number).read_unaligned() };
+            let outgoing = outgoing_of(outgoing as u64);
+            match command {
+                RESPOND => it.inner.respond(outgoing),
+                RELEASE => it
+                    .inner
+                    .release(outgoing.message, "the server released the request without an answer"),
+                session => {
+                    it.inner.request(SessionId(session as u32), outgoing, timeout_of(timeout_ns))
+                }
+            }
+        }
+    })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
@@ -67,27 +92,8 @@ pub fn message_fail(call: Call, _: JClass, it: &mut Loop, message: u32, reason: 
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn message_request(
-    call: Call,
-    _: JClass,
-    it: &mut Loop,
-    session: u32,
-    outgoing: u64,
-    timeout_ns: i64,
-) -> bool {
-    call.run(|_| {
-        it.inner.request(SessionId(session), outgoing_of(outgoing), timeout_of(timeout_ns))
-    })
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn message_send(call: Call, _: JClass, it: &mut Loop, session: u32, outgoing: u64) -> bool {
     call.run(|_| it.inner.send(SessionId(session), outgoing_of(outgoing)))
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn message_respond(call: Call, _: JClass, it: &mut Loop, outgoing: u64) {
-    call.run(|_| it.inner.respond(outgoing_of(outgoing)))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
@@ -107,7 +113,7 @@ pub fn call_start(
     call.run(|call| {
         let request = call.jvm(|env| env.convert_byte_array(&request))?;
         let message = it.inner.call(SessionId(session), request, timeout_of(timeout_ns))?;
-        Ok(message.map_or(-1, |message| message.0.into()))
+        Ok(message.0.into())
     })
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jni::jni_mangle;
 use jni::objects::{JClass, JLongArray, JString};
-use jni::sys::jstring;
+use jni::sys::{jlongArray, jstring};
 
 use super::call::Call;
 use super::event_loop::Loop;
@@ -182,6 +182,9 @@ pub fn session_abort(
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn session_forget(call: Call, _: JClass, it: &mut Loop, session: u32) {
-    call.act(|| it.inner.forget(SessionId(session)))
+pub fn session_forget(call: Call, _: JClass, it: &mut Loop, session: u32) -> jlongArray {
+    call.run(|call| {
+        let late = it.inner.forget(SessionId(session));
+        call.longs(&late.iter().map(|message| message.0.into()).collect::<Vec<_>>())
+    })
 }

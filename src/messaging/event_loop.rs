@@ -93,7 +93,7 @@ impl EventLoop {
         if let Some(mut portal) = self.portals.remove(&id) {
             portal.listener.unsubscribe(ring);
             self.shared.timers.clear(Timer::Accept(id));
-            self.shared.events.push_back(Event::PortalClosed(id));
+            self.shared.events.push(Event::PortalClosed(id));
         }
     }
 
@@ -141,26 +141,19 @@ impl EventLoop {
         self.sessions[session.0 as usize].is_writable()
     }
 
-    /// Starts a request, which waits for credit if it must, and ends in one event.
-    ///
-    /// False, with the message still held, if the session's last event has been queued.
-    #[inline]
-    pub fn request(
-        &mut self,
-        session: SessionId,
-        outgoing: Outgoing,
-        timeout: Option<Duration>,
-    ) -> Result<bool> {
+    /// Starts a request, which waits for credit if it must. It ends in one event or, if the session's
+    /// last event has been queued, is given back by [`EventLoop::forget`].
+    #[inline(always)]
+    pub fn request(&mut self, session: SessionId, outgoing: Outgoing, timeout: Option<Duration>) {
         let (shared, message) = (&mut self.shared, outgoing.message);
-        let span = shared.messages.prepare(outgoing, true)?;
-        let started = self.sessions[session.0 as usize].request(message, span, shared);
+        let span = shared.messages.prepare(outgoing, true);
+        self.sessions[session.0 as usize].request(message, span, shared);
         if let Some(due) = timeout.and_then(|timeout| Instant::now().checked_add(timeout))
             && shared.messages[message].place != Place::Held
         {
             shared.messages[message].has_deadline = true;
             shared.timers.set(Timer::Deadline(message), due);
         }
-        Ok(started)
     }
 
     /// As [`EventLoop::request`], in a message of its own that takes a response of any size. Its
@@ -170,12 +163,10 @@ impl EventLoop {
         session: SessionId,
         request: Vec<u8>,
         timeout: Option<Duration>,
-    ) -> Result<Option<MessageId>> {
-        if self.sessions[session.0 as usize].has_ended() {
-            return Ok(None);
-        }
+    ) -> Result<MessageId> {
         let outgoing = self.shared.messages.start_call(request)?;
-        self.request(session, outgoing, timeout).map(|_| Some(outgoing.message))
+        self.request(session, outgoing, timeout);
+        Ok(outgoing.message)
     }
 
     /// Frees a call's message, and gives its response if it had one.
@@ -192,7 +183,12 @@ impl EventLoop {
     #[inline]
     pub fn send(&mut self, session: SessionId, outgoing: Outgoing) -> Result<bool> {
         let (key, message) = (session.0 as usize, outgoing.message);
-        let span = self.shared.messages.prepare(outgoing, false)?;
+        let Some(span) = self.shared.messages.prepare(outgoing, false) else {
+            refuse!(
+                State,
+                "a file request is still using the message; send it once that has ended"
+            );
+        };
         if let Some(Origin { request: Some(_), .. }) = self.shared.messages[message].origin {
             refuse!(State, "the message is a request that has no answer yet; respond with it");
         }
@@ -206,17 +202,21 @@ impl EventLoop {
     }
 
     /// Answers the request that a held message came with, and frees it.
-    #[inline]
-    pub fn respond(&mut self, outgoing: Outgoing) -> Result<()> {
+    #[inline(always)]
+    pub fn respond(&mut self, outgoing: Outgoing) {
         let (shared, message) = (&mut self.shared, outgoing.message);
-        let span = shared.messages.prepare(outgoing, false)?;
+        let Some(span) = shared.messages.prepare(outgoing, false) else {
+            return self.release(
+                message,
+                "the server responded while a file request was using the message",
+            );
+        };
         let origin = shared.messages[message].origin.take().expect("the message was received");
         let id = origin.request.expect("the message is a request");
         match session_of(&mut self.sessions, origin) {
             Some(session) => session.respond(id, message, span, shared),
             None => shared.messages.free(message),
         }
-        Ok(())
     }
 
     /// Closes a session once all that it has started has ended.
@@ -229,9 +229,10 @@ impl EventLoop {
         self.sessions[session.0 as usize].abort(failure, &mut self.shared);
     }
 
-    /// Frees the id of a session whose [`Event::Closed`] has been taken.
-    pub fn forget(&mut self, session: SessionId) {
-        assert!(self.sessions.remove(session.0 as usize).has_ended());
+    /// Frees the id of a session whose [`Event::Closed`] has been taken. Gives the requests that were
+    /// made too late for an event, which are held again.
+    pub fn forget(&mut self, session: SessionId) -> Vec<MessageId> {
+        self.sessions.remove(session.0 as usize).into_late_requests()
     }
 
     pub(super) fn insert(&mut self, mut session: Box<Session>) -> SessionId {

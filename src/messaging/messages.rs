@@ -83,12 +83,12 @@ impl Messages {
         &self.pools[pool.0 as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, pool: PoolId) -> Option<MessageId> {
         self.pool_mut(pool).take().map(|index| MessageId::new(pool, index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, message: MessageId) {
         let (pool, index) = (&mut self.pools[message.pool().0 as usize], message.index());
         let slot = &mut pool.slots[index as usize];
@@ -112,22 +112,18 @@ impl Messages {
         std::mem::take(&mut self.lent).into_iter().for_each(|message| self.free(message));
     }
 
-    /// Checks a held message that is to be sent, and perhaps `answered` in place.
-    #[inline]
-    pub fn prepare(&mut self, outgoing: Outgoing, answered: bool) -> Result<Span> {
+    /// The bytes of a held message that is to be sent, and perhaps `answered` in place. `None` if a
+    /// file request is still using them.
+    #[inline(always)]
+    pub fn prepare(&mut self, outgoing: Outgoing, answered: bool) -> Option<Span> {
         let Outgoing { message, swapped, length } = outgoing;
         let (pool, index) = (self.pool_mut(message.pool()), message.index());
         let [input, output] = [swapped, !swapped].map(usize::from);
-        if pool.is_lent(index, output) || answered && pool.is_lent(index, input) {
-            refuse!(
-                State,
-                "a file request is still using the message; send it once that has ended"
-            );
-        }
+        let lent = pool.is_lent(index, output) || answered && pool.is_lent(index, input);
         let slot = &mut pool.slots[index as usize];
         slot.swapped = swapped;
         assert!(slot.place == Place::Held && length as usize <= slot.output().length);
-        Ok(Span { length: length as usize, ..slot.output() })
+        (!lent).then_some(Span { length: length as usize, ..slot.output() })
     }
 
     /// Makes a message of a call's request.
@@ -152,7 +148,7 @@ impl Messages {
 
     /// The address at which a request that has been sent can take a response of `length` bytes.
     /// A call takes up to `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn room_for_response(
         &mut self,
         message: MessageId,

@@ -63,14 +63,14 @@ impl Outbox {
         self.copied.extend_from_slice(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_frame(&mut self, kind: Kind, number: u32, body: &[u8]) {
         self.copied.extend_from_slice(&Header { kind, number, length: body.len() as u32 }.encode());
         self.copied.extend_from_slice(body);
     }
 
     /// Adds a frame whose body is in a message, which has been put in its next place.
-    #[inline]
+    #[inline(always)]
     pub fn push_message(
         &mut self,
         (kind, number): (Kind, u32),
@@ -177,7 +177,7 @@ impl Payload {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn done_with(message: MessageId, messages: &mut Messages) {
     let slot = &mut messages[message];
     slot.queued = false;

@@ -12,7 +12,7 @@ use crate::sys::Span;
 pub(super) struct Shared {
     pub messages: Messages,
     pub timers: Timers,
-    pub events: VecDeque<Event>,
+    pub events: Vec<Event>,
     /// The sessions that may have something to read, and those that may have something to send.
     pub to_read: VecDeque<SessionId>,
     pub to_flush: VecDeque<SessionId>,
@@ -27,11 +27,18 @@ impl Shared {
         Shared {
             messages: Messages::new(budget),
             timers: Timers::new(),
-            events: VecDeque::new(),
+            events: Vec::new(),
             to_read: VecDeque::new(),
             to_flush: VecDeque::new(),
             discarded: Vec::new(),
             parts: Vec::new(),
         }
+    }
+
+    /// Adds a frequent event. Made once there is room, it is written in place; a copy by way of
+    /// the stack would stall the processor for as long as parsing the frame takes.
+    #[inline(always)]
+    pub fn tell(&mut self, event: impl FnOnce() -> Event) {
+        self.events.extend(std::iter::once_with(event));
     }
 }

@@ -89,10 +89,10 @@ impl EventLoop {
         self.shared.events.len()
     }
 
-    /// Takes the oldest event.
+    /// Takes the oldest events, up to a limit.
     #[inline]
-    pub fn next_event(&mut self) -> Option<Event> {
-        self.shared.events.pop_front()
+    pub fn take_events(&mut self, limit: usize) -> impl Iterator<Item = Event> {
+        self.shared.events.drain(..limit.min(self.shared.events.len()))
     }
 
     fn fire(&mut self, timer: Timer, ring: &mut Ring) {
@@ -123,7 +123,7 @@ impl EventLoop {
                 Err(error) => {
                     if !mem::replace(&mut portal.failing, true) {
                         let failure = failure!(Unreachable, "cannot take a connection: {error}");
-                        self.shared.events.push_back(Event::PortalFailed(id, failure));
+                        self.shared.events.push(Event::PortalFailed(id, failure));
                     }
                     return self.shared.timers.set_unless_set(Timer::Accept(id), ACCEPT_PAUSE);
                 }
@@ -133,7 +133,7 @@ impl EventLoop {
             let full = seat.is_none();
             let session = Session::server(link, portal.options, seat);
             let session = self.insert(Box::new(session));
-            self.shared.events.push_back(Event::Arrived(session, id));
+            self.shared.events.push(Event::Arrived(session, id));
             if full {
                 self.abort(
                     session,

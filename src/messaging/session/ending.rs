@@ -46,10 +46,6 @@ impl Session {
         let _ = self.link.as_mut().map(|link| unsafe { link.send(&parts) });
     }
 
-    pub(in crate::messaging) fn has_ended(&self) -> bool {
-        self.phase == Phase::Ended
-    }
-
     pub(super) fn limit_close(&self, shared: &mut Shared) {
         shared.timers.set_unless_set(Timer::Phase(self.id), self.options.close_timeout);
     }
@@ -139,6 +135,6 @@ impl Session {
         if let Some(failure) = &failure {
             self.fail_all(failure, shared);
         }
-        shared.events.push_back(Event::Closed(self.id, failure));
+        shared.events.push(Event::Closed(self.id, failure));
     }
 }

@@ -40,7 +40,7 @@ impl Session {
         let (terms, uri) = Terms::decode(body)?;
         self.outbound.terms = terms;
         self.phase = Phase::Offered;
-        shared.events.push_back(Event::Offered(self.id, decode_text(uri).into()));
+        shared.events.push(Event::Offered(self.id, decode_text(uri).into()));
         Ok(())
     }
 
@@ -49,7 +49,7 @@ impl Session {
         if self.outbound.terms.window == 0 {
             return Err(failure!(Protocol, "the server grants no credit"));
         }
-        shared.events.push_back(Event::Established(self.id));
+        shared.events.push(Event::Established(self.id));
         self.open(shared);
         Ok(())
     }

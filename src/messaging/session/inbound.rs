@@ -103,7 +103,7 @@ impl Session {
         shared.messages[message].origin =
             Some(Origin { session: self.id, serial: self.serial, request });
         let Some(id) = request else {
-            return shared.events.push_back(Event::OneWay(self.id, message, header.length));
+            return shared.tell(|| Event::OneWay(self.id, message, header.length));
         };
         let Inbound { requests, awaited, .. } = &mut self.inbound;
         if requests.len() <= id as usize {
@@ -111,7 +111,7 @@ impl Session {
         }
         requests[id as usize] = Serving::Request(message);
         *awaited += 1;
-        shared.events.push_back(Event::Request(self.id, message, header.length));
+        shared.tell(|| Event::Request(self.id, message, header.length));
     }
 
     pub(super) fn on_cancel(&mut self, id: u32, shared: &mut Shared) {
@@ -121,13 +121,13 @@ impl Session {
         {
             *serving = Serving::Cancelled;
             self.inbound.awaited -= 1;
-            shared.events.push_back(Event::Cancelled(self.id, message));
+            shared.events.push(Event::Cancelled(self.id, message));
             self.flush_later(shared);
         }
     }
 
     /// Answers a request with the bytes of a message, which is then freed.
-    #[inline]
+    #[inline(always)]
     pub(in crate::messaging) fn respond(
         &mut self,
         id: u32,
@@ -214,7 +214,7 @@ impl Session {
     }
 
     /// Takes a message for the peer's next one, or else stalls.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, shared: &mut Shared) -> Option<MessageId> {
         if self.is_server && self.outbox.len() > MAX_BACKLOG_BYTES {
             self.reader.stall = Some(Stall::Backlogged);
@@ -230,7 +230,7 @@ impl Session {
     }
 
     /// Forgets a request, and tells what kind of answer it should get.
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, id: u32, shared: &mut Shared) -> Serving {
         if self.phase != Phase::Open {
             return Serving::Nothing;

@@ -39,6 +39,8 @@ pub(super) struct Outbound {
     awaited: usize,
     /// The owner may have found it unwritable.
     owes_writable: bool,
+    /// The requests made since the session ended.
+    late: Vec<MessageId>,
 }
 
 impl Outbound {
@@ -67,23 +69,30 @@ impl Session {
         writable
     }
 
-    /// Starts a request, which ends in one event. False if the session's last event is out already.
-    #[inline]
+    /// Starts a request, whose bytes are missing if a file request is using them.
+    #[inline(always)]
     pub(in crate::messaging) fn request(
         &mut self,
         message: MessageId,
-        span: Span,
+        span: Option<Span>,
         shared: &mut Shared,
-    ) -> bool {
-        if self.phase == Phase::Ended {
-            return false;
+    ) {
+        match span {
+            _ if self.phase == Phase::Ended => self.outbound.late.push(message),
+            _ if self.closing => {
+                self.fail(message, failure!(Closed, "the session is closing"), shared)
+            }
+            Some(span) => self.start(Parcel { kind: Kind::Request, message, span }, shared),
+            None => {
+                let failure = failure!(Cancelled, "a file request was still using the message");
+                self.fail(message, failure, shared);
+            }
         }
-        if self.closing {
-            self.fail(message, failure!(Closed, "the session is closing"), shared);
-        } else {
-            self.start(Parcel { kind: Kind::Request, message, span }, shared);
-        }
-        true
+    }
+
+    pub(in crate::messaging) fn into_late_requests(self) -> Vec<MessageId> {
+        assert_eq!(self.phase, Phase::Ended);
+        self.outbound.late
     }
 
     /// Checks that the peer takes one-way messages of some size, if it has said.
@@ -158,7 +167,7 @@ impl Session {
             self.flush_later(shared);
         } else if self.outbound.owes_writable && self.is_writable() {
             self.outbound.owes_writable = false;
-            shared.events.push_back(Event::Writable(self.id));
+            shared.events.push(Event::Writable(self.id));
         }
     }
 
@@ -192,7 +201,7 @@ impl Session {
         if let Some(message) = self.outbound.asked.remove(header.number as usize) {
             self.outbound.awaited -= 1;
             hand_back(message, shared);
-            shared.events.push_back(Event::Response(self.id, message, header.length));
+            shared.tell(|| Event::Response(self.id, message, header.length));
         }
         self.regain(1, shared);
     }
@@ -228,7 +237,7 @@ impl Session {
         self.flush_later(shared);
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, parcel: Parcel, shared: &mut Shared) {
         if self.has_credit() && !self.outbound.any_waiting() {
             self.dispatch(parcel, shared);
@@ -246,7 +255,7 @@ impl Session {
         shared.messages[parcel.message].place = Place::Waiting(self.id, number);
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatch(&mut self, Parcel { kind, message, span }: Parcel, shared: &mut Shared) {
         if let Some(failure) = self.too_large(span.length) {
             return self.fail(message, failure, shared);
@@ -263,7 +272,7 @@ impl Session {
         self.outbox.push_message((kind, id), message, span, &mut shared.messages);
     }
 
-    #[inline]
+    #[inline(always)]
     fn too_large(&self, length: usize) -> Option<Failure> {
         let most = self.outbound.terms.max_message;
         (length > most as usize).then(move || {
@@ -290,7 +299,7 @@ impl Session {
     #[cold]
     fn fail(&self, message: MessageId, failure: Failure, shared: &mut Shared) {
         hand_back(message, shared);
-        shared.events.push_back(Event::Failed(self.id, message, failure));
+        shared.events.push(Event::Failed(self.id, message, failure));
     }
 }
 

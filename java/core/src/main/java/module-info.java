@@ -1,4 +1,4 @@
-/** io_uring and direct I/O on direct {@link java.nio.ByteBuffer}s. */
+/** io_uring, direct I/O and messaging on direct {@link java.nio.ByteBuffer}s. */
 @org.jspecify.annotations.NullMarked
 module dev.ringbridge {
   requires java.management;
@@ -7,4 +7,5 @@ module dev.ringbridge {
 
   exports dev.ringbridge;
   exports dev.ringbridge.channel;
+  exports dev.ringbridge.messaging;
 }

@@ -3,6 +3,7 @@ package dev.ringbridge;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.MemoryBudget;
 import dev.ringbridge.internal.PoolWaiters;
+import dev.ringbridge.internal.Slabs;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

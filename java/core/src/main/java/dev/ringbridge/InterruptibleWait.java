@@ -47,6 +47,18 @@ final class InterruptibleWait extends AbstractSelector {
     }
   }
 
+  int awaitNews(long ring, long timeoutNanos) throws IOException {
+    if (timeoutNanos == 0) {
+      return (int) Bridge.awaitNews(ring, 0);
+    }
+    try {
+      begin();
+      return (int) Bridge.awaitNews(ring, timeoutNanos);
+    } finally {
+      end();
+    }
+  }
+
   @Override
   public Selector wakeup() {
     remote.wake(/* byInterrupt= */ true);

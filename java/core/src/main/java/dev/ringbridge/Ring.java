@@ -4,7 +4,9 @@ import dev.ringbridge.Requests.Preparation;
 import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.NativePaths;
+import dev.ringbridge.internal.Ownership;
 import dev.ringbridge.internal.Settings;
+import dev.ringbridge.internal.SharedRing;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -55,7 +57,8 @@ public final class Ring implements Closeable {
   private final Requests requests;
   private final Cleaner.Cleanable cleanable;
 
-  private final Ownership ownership = new Ownership();
+  private final Ownership ownership;
+  private final boolean sharedWithLoop;
   private final RingRemote remote;
   private final InterruptibleWait wait;
   private final Backend backend;
@@ -63,7 +66,17 @@ public final class Ring implements Closeable {
   private final Duration closeTimeout;
   private final long notifierKey = ReadyNotifier.newKey();
 
-  private Ring(Builder options) throws IOException {
+  static {
+    SharedRing.Opener.INSTANCE.set(
+        ownership -> new Ring(builder().depth(1024), ownership).new Shared());
+  }
+
+  private Ring(Builder options, @Nullable Ownership ofLoop) throws IOException {
+    sharedWithLoop = ofLoop != null;
+    ownership =
+        ofLoop != null
+            ? ofLoop
+            : new Ownership("ring", "use RingFileChannel", "open a ring for each thread");
     int backendCode = options.backend == Bridge.BACKEND_AUTO ? Settings.backend() : options.backend;
     long ring = Bridge.init(options.depth, options.maxWorkers, backendCode);
     requests = new Requests(ring);
@@ -436,10 +449,18 @@ public final class Ring implements Closeable {
    * @throws IOException if one of those requests failed to store something; or if none finished for
    *     the {@link Builder#closeTimeout}, in which case they keep their buffers and files until
    *     they do. Either way the ring is closed.
-   * @throws IllegalStateException if the ring belongs to another thread that is still alive
+   * @throws IllegalStateException if the ring belongs to another thread that is still alive, or to
+   *     an event loop
    */
   @Override
   public void close() throws IOException {
+    if (sharedWithLoop) {
+      throw new IllegalStateException("the ring is an event loop's, and closes with that");
+    }
+    drainAndClose();
+  }
+
+  private void drainAndClose() throws IOException {
     if (!ownership.close()) {
       return;
     }
@@ -554,6 +575,28 @@ public final class Ring implements Closeable {
     return value;
   }
 
+  private final class Shared implements SharedRing {
+    @Override
+    public Ring ring() {
+      return Ring.this;
+    }
+
+    @Override
+    public long handle() {
+      return requests.ring;
+    }
+
+    @Override
+    public int awaitNews(long timeoutNanos) throws IOException {
+      return wait.awaitNews(requests.ring, timeoutNanos);
+    }
+
+    @Override
+    public void close() throws IOException {
+      drainAndClose();
+    }
+  }
+
   /** The options of a ring. One builder can open many. */
   public static final class Builder {
     private int depth = 256;
@@ -615,7 +658,7 @@ public final class Ring implements Closeable {
      * @throws IOException if descriptors have run out, or io_uring was asked for and is unavailable
      */
     public Ring open() throws IOException {
-      return new Ring(this);
+      return new Ring(this, null);
     }
   }
 }

@@ -1,5 +1,6 @@
 package dev.ringbridge.channel;
 
+import dev.ringbridge.internal.Dispatcher;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;

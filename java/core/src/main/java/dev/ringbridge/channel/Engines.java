@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Dispatcher;
 import dev.ringbridge.internal.MBeans;
 import dev.ringbridge.internal.Settings;
 import java.io.IOException;

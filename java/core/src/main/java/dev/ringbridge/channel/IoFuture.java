@@ -1,5 +1,6 @@
 package dev.ringbridge.channel;
 
+import dev.ringbridge.internal.Dispatcher;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;

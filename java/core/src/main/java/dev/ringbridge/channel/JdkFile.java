@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Dispatcher;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousCloseException;

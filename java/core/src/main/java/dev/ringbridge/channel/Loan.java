@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Dispatcher;
 import dev.ringbridge.internal.JdkMemory;
 import dev.ringbridge.internal.PoolWaiters;
 import java.lang.ref.Reference;

@@ -1,5 +1,6 @@
 package dev.ringbridge.channel;
 
+import dev.ringbridge.internal.Dispatcher;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.RejectedExecutionException;

@@ -2,6 +2,7 @@ package dev.ringbridge.channel;
 
 import dev.ringbridge.Errno;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Dispatcher;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 

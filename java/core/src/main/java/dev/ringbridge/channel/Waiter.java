@@ -1,5 +1,6 @@
 package dev.ringbridge.channel;
 
+import dev.ringbridge.internal.Dispatcher;
 import java.io.IOException;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;

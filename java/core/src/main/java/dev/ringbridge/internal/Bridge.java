@@ -10,13 +10,14 @@ import org.jspecify.annotations.Nullable;
  * Every native method. Each is implemented under {@code src/bridge}, where its name is in snake
  * case.
  *
- * <p>Rings, remotes, files, channels, engines, range readers, chunks and pools are handles, which
- * native code trusts. Callers keep these rules:
+ * <p>Rings, remotes, files, channels, engines, range readers, chunks, pools, event loops, and
+ * portals and sessions that no loop has are handles, which native code trusts. Callers keep these
+ * rules:
  *
  * <ul>
  *   <li>A handle is freed once, and not during a call that uses it.
- *   <li>One thread at a time uses a ring, and only its opener an engine. Any thread may use the
- *       other handles.
+ *   <li>One thread at a time uses a ring or loop, and only its opener an engine. Any thread may use
+ *       the other handles.
  *   <li>Memory given to a request stays valid until that request is reaped.
  * </ul>
  *
@@ -80,6 +81,32 @@ public final class Bridge {
   public static final int REQUEST_ASYNC = 1;
   public static final int REQUEST_DSYNC = 1 << 1;
 
+  public static final int TRANSPORT_TCP = 0;
+
+  public static final int EVENT_REQUEST = 0;
+  public static final int EVENT_RESPONSE = 1;
+  public static final int EVENT_ONE_WAY = 2;
+  public static final int EVENT_FAILED = 3;
+  public static final int EVENT_CANCELLED = 4;
+  public static final int EVENT_WRITABLE = 5;
+  public static final int EVENT_ARRIVED = 6;
+  public static final int EVENT_OFFERED = 7;
+  public static final int EVENT_ESTABLISHED = 8;
+  public static final int EVENT_CLOSED = 9;
+  public static final int EVENT_BROKEN = 10;
+  public static final int EVENT_PORTAL_FAILED = 11;
+  public static final int EVENT_PORTAL_CLOSED = 12;
+
+  /** The most events that {@link #loopReceive} gives at once. */
+  public static final int BATCH_EVENTS = 1024;
+
+  // Any other command is a request on the session of that number.
+  public static final int COMMAND_RESPOND = -1;
+  public static final int COMMAND_RELEASE = -2;
+
+  /** A message's id has its pool's above this many bits of its index. */
+  public static final int MESSAGE_INDEX_BITS = 20;
+
   /** A timeout that never passes. */
   public static final long FOREVER = -1;
 
@@ -109,6 +136,11 @@ public final class Bridge {
 
   public static int slotOf(long completion) {
     return (int) (completion >>> 32) & 0xffff;
+  }
+
+  /** Names a message, which way round its halves are, and how many bytes of it to send. */
+  public static long outgoing(int message, boolean swapped, int length) {
+    return (long) length << 32 | (long) message << 1 | (swapped ? 1 : 0);
   }
 
   // Rings
@@ -141,6 +173,12 @@ public final class Bridge {
       throws IOException;
 
   /** Gathers the requests that have finished, and returns how many completions are ready. */
+  /**
+   * Submits, and sleeps until a request finishes, a socket changes, the ring is woken or the
+   * timeout passes. Returns how many completions are ready.
+   */
+  public static native long awaitNews(long ring, long timeoutNanos) throws IOException;
+
   public static native long gather(long ring) throws IOException;
 
   /** Returns the oldest completion, if there is one. */
@@ -409,6 +447,85 @@ public final class Bridge {
    * Ends a hold, once, while its buffer is still reachable. Returns whether that freed the buffer.
    */
   public static native boolean letGoPooled(long hold, long address);
+
+  // Event loops. Each is always given the same ring.
+
+  public static native long loopOpen(long budget);
+
+  /** Sends what has gathered, and returns how long the loop may sleep. */
+  public static native long loopFlush(long loop, long ring);
+
+  /** Reads the sockets, and puts two words for each event at an address. Returns how many. */
+  public static native long loopReceive(long loop, long ring, long batch);
+
+  /** The text that an event of the last batch names. */
+  public static native String loopText(long loop, int number);
+
+  public static native void loopFree(long loop);
+
+  public static native long portalBind(
+      int transport, String address, long[] options, int maxSessions) throws IOException;
+
+  public static native String portalAddress(long portal);
+
+  /** Frees the portal's handle, even if it throws, and returns its id. */
+  public static native long portalListen(long loop, long ring, long portal) throws IOException;
+
+  public static native void portalFree(long portal);
+
+  public static native void portalClose(long loop, long ring, int portal);
+
+  /** The inbox is a pool's id, or -1. */
+  public static native long sessionConnect(long loop, String uri, long[] options, int inbox);
+
+  public static native void sessionDial(long loop, int session, int transport, String addresses);
+
+  public static native void sessionAccept(long loop, int session, int inbox);
+
+  public static native void sessionReject(long loop, int session, String reason);
+
+  /** Returns a handle to adopt or refuse, or 0 if the session has ended. */
+  public static native long sessionDetach(long loop, long ring, int session);
+
+  public static native long sessionAdopt(long loop, long ring, long session);
+
+  public static native void sessionRefuse(long session, String reason);
+
+  public static native @Nullable String sessionPeer(long loop, int session);
+
+  public static native boolean sessionIsWritable(long loop, int session);
+
+  public static native void sessionClose(long loop, int session);
+
+  public static native void sessionAbort(long loop, int session, boolean unreachable, String cause);
+
+  /** Frees a session's id after its last event, and returns the requests made too late for one. */
+  public static native long[] sessionForget(long loop, int session);
+
+  public static native long messagesAdd(
+      long loop, long inPool, int inBytes, long outPool, int outBytes, int count);
+
+  public static native void messagesClose(long loop, int pool);
+
+  public static native long messagesAvailable(long loop, int pool);
+
+  /** Returns a message's index, or -1. */
+  public static native long messageAcquire(long loop, int pool);
+
+  /** Carries out the commands at an address: each a command, an {@link #outgoing} and a timeout. */
+  public static native void messagesCommand(long loop, long commands, int count);
+
+  public static native void messageFail(long loop, int message, String reason);
+
+  public static native boolean messageSend(long loop, int session, long outgoing);
+
+  public static native boolean messageCancel(long loop, int message);
+
+  /** Returns the id of a message in pool 0. */
+  public static native long callStart(long loop, int session, byte[] request, long timeoutNanos);
+
+  /** Frees a call's message after its event, and returns the response if it was answered. */
+  public static native byte @Nullable [] callFinish(long loop, int message, boolean answered);
 
   // The system
 

@@ -1,6 +1,5 @@
-package dev.ringbridge.channel;
+package dev.ringbridge.internal;
 
-import dev.ringbridge.internal.Background;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
@@ -20,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * may block, though. So while there are tasks a watcher looks every millisecond, and adds threads
  * if the queue is not moving.
  */
-final class Dispatcher {
+public final class Dispatcher {
   private static final int PROCESSORS = Runtime.getRuntime().availableProcessors();
 
   /** The most threads for tasks that block, and for tasks that are merely slow. */
@@ -57,7 +56,7 @@ final class Dispatcher {
 
   private Dispatcher() {}
 
-  static void execute(Runnable task) {
+  public static void execute(Runnable task) {
     add(task);
     wake();
   }
@@ -65,7 +64,7 @@ final class Dispatcher {
   /**
    * On a worker, has that run the task after its current one, unless it blocks. That wakes nobody.
    */
-  static void executeNext(Runnable task) {
+  public static void executeNext(Runnable task) {
     Worker worker = CURRENT.get();
     if (worker == null) {
       execute(task);
@@ -77,12 +76,12 @@ final class Dispatcher {
     watch();
   }
 
-  static boolean isWorker() {
+  public static boolean isWorker() {
     return CURRENT.get() != null;
   }
 
   /** Does what the JVM would if the thread died of it, and lets the thread go on. */
-  static void reportUncaught(Throwable thrown) {
+  public static void reportUncaught(Throwable thrown) {
     Thread thread = Thread.currentThread();
     try {
       thread.getUncaughtExceptionHandler().uncaughtException(thread, thrown);
@@ -92,12 +91,12 @@ final class Dispatcher {
   }
 
   /** Queues a task. The caller then calls {@link #wake}. */
-  static void add(Runnable task) {
+  public static void add(Runnable task) {
     TASKS.add(task);
   }
 
   /** Has a thread look at the queued tasks. */
-  static void wake() {
+  public static void wake() {
     if (!TASKS.isEmpty()) {
       if (!waking) {
         wakeIdleWorker();
@@ -112,7 +111,7 @@ final class Dispatcher {
     }
   }
 
-  static int threads() {
+  public static int threads() {
     synchronized (LOCK) {
       return WORKERS.size();
     }

@@ -1,8 +1,5 @@
-package dev.ringbridge;
+package dev.ringbridge.internal;
 
-import dev.ringbridge.internal.Background;
-import dev.ringbridge.internal.Bridge;
-import dev.ringbridge.internal.JdkMemory;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Each buffer is a slice of a slab, and every view of a buffer keeps that slab reachable. The
  * pool is freed once all its slabs are unreachable, so no view ever points at unmapped memory.
  */
-final class Slabs {
+public final class Slabs {
   private static final int MAX_SLAB_BYTES = 1 << 30;
 
   private final ByteBuffer[] slabs;
@@ -24,7 +21,7 @@ final class Slabs {
   private final long base;
 
   /** Takes over the freeing of {@code pool}, even if it throws. */
-  Slabs(long pool, int bufferSize, int count) {
+  public Slabs(long pool, int bufferSize, int count) {
     AtomicInteger users = new AtomicInteger(1);
     Runnable leave =
         () -> {
@@ -51,7 +48,7 @@ final class Slabs {
   }
 
   /** Returns the view of a buffer that the caller has just acquired. It is made on first use. */
-  ByteBuffer buffer(int index) {
+  public ByteBuffer buffer(int index) {
     ByteBuffer buffer = buffers[index];
     if (buffer == null) {
       buffer = slabs[index / buffersPerSlab].slice(index % buffersPerSlab * stride, bufferSize);
@@ -62,7 +59,7 @@ final class Slabs {
 
   /** Returns the number of a view that {@link #buffer} gave, or -1 for any other. */
   @SuppressWarnings("ReferenceEquality") // Buffers are equal when their bytes are.
-  int indexOf(ByteBuffer buffer) {
+  public int indexOf(ByteBuffer buffer) {
     long index = buffer.isDirect() ? (JdkMemory.address(buffer) - base) / stride : -1;
     return index >= 0 && index < buffers.length && buffers[(int) index] == buffer
         ? (int) index

@@ -1,13 +1,14 @@
-package dev.ringbridge.channel;
+package dev.ringbridge.internal;
 
 /**
- * Decides whether an engine's thread looks again or sleeps, for one kind of wait.
+ * Decides whether the thread of an engine or event loop looks again or sleeps, for one kind of
+ * wait.
  *
  * <p>Waking a thread takes about as long as a read does, so a caller that makes one request after
  * another would get half its rate. A spin is brief, and each that finds nothing makes the next
  * rarer.
  */
-final class Spinner {
+public final class Spinner {
   private static final long MAX_NANOS = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
   private static final int MAX_SKIPS = 255;
 
@@ -17,7 +18,7 @@ final class Spinner {
   private int skips;
 
   /** The thread has found nothing to do. Returns whether it should look again. */
-  boolean goesOn() {
+  public boolean goesOn() {
     if (spinning) {
       spinning = System.nanoTime() - end < 0;
       if (!spinning) {
@@ -34,7 +35,7 @@ final class Spinner {
   }
 
   /** The thread has found something to do. */
-  void foundWork() {
+  public void foundWork() {
     if (spinning) {
       spinning = false;
       penalty /= 2;
