@@ -96,6 +96,11 @@ pub fn loop_receive(
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn loop_stop_polling(call: Call, _: JClass, it: &mut Loop, ring: &mut Ring) {
+    call.act(|| it.inner.stop_polling(ring))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn loop_text(call: Call, _: JClass, it: &Loop, number: u32) -> jstring {
     call.run(|call| call.string(&it.texts.0[number as usize]))
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 
 use super::failure::failure;
+use super::favourite::Favourite;
 use super::session::STAGING_BYTES;
 use super::shared::Shared;
 use super::slots::{Origin, Place};
@@ -34,6 +35,7 @@ pub struct EventLoop {
     pub(super) shared: Shared,
     pub(super) staging: Box<[u8]>,
     pub(super) signals: Vec<Signal>,
+    pub(super) favourite: Favourite,
     serial: u32,
 }
 
@@ -46,6 +48,7 @@ impl EventLoop {
             shared: Shared::new(budget),
             staging: vec![0; STAGING_BYTES].into(),
             signals: Vec::new(),
+            favourite: Favourite::default(),
             serial: 0,
         }
     }

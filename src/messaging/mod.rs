@@ -6,6 +6,7 @@
 mod event;
 mod event_loop;
 mod failure;
+mod favourite;
 pub mod frame;
 mod messages;
 mod options;

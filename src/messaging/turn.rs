@@ -51,6 +51,10 @@ impl EventLoop {
     pub fn receive(&mut self, ring: &mut Ring) {
         let mut signals = mem::take(&mut self.signals);
         ring.take_signals(&mut signals);
+        if let Some(favourite) = self.favourite.note(&signals) {
+            self.prefer(favourite, ring);
+        }
+        signals.extend(self.favourite.session.map(|id| Signal { key: id.0, hung_up: false }));
         for Signal { key, hung_up } in signals.drain(..) {
             if key & PORTAL_KEY != 0 {
                 self.take_connections(PortalId(key & !PORTAL_KEY), ring);
@@ -84,6 +88,15 @@ impl EventLoop {
         self.drop_discarded(ring);
     }
 
+    /// Must come before the owner sleeps on the ring.
+    pub fn stop_polling(&mut self, ring: &mut Ring) {
+        if let Some(id) = mem::take(&mut self.favourite).session
+            && self.sessions.contains(id.0 as usize)
+        {
+            self.subscribe(id, ring);
+        }
+    }
+
     /// How many events have yet to be taken.
     pub fn events(&self) -> usize {
         self.shared.events.len()
@@ -93,6 +106,15 @@ impl EventLoop {
     #[inline]
     pub fn take_events(&mut self, limit: usize) -> impl Iterator<Item = Event> {
         self.shared.events.drain(..limit.min(self.shared.events.len()))
+    }
+
+    #[cold]
+    fn prefer(&mut self, id: SessionId, ring: &mut Ring) {
+        self.stop_polling(ring);
+        if let Some(session) = self.sessions.get_mut(id.0 as usize) {
+            session.unsubscribe(ring);
+            self.favourite.session = Some(id);
+        }
     }
 
     fn fire(&mut self, timer: Timer, ring: &mut Ring) {

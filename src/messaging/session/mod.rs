@@ -125,14 +125,17 @@ impl Session {
         self.link.as_mut().map_or(Ok(()), |link| link.subscribe(ring, self.id.0))
     }
 
+    pub(super) fn unsubscribe(&mut self, ring: &mut Ring) {
+        self.link.iter_mut().for_each(|link| link.unsubscribe(ring));
+    }
+
     /// Leaves its loop for another. False if it is no longer on offer.
     pub(super) fn leave(&mut self, ring: &mut Ring, shared: &mut Shared) -> bool {
-        let Some(link) = self.link.as_mut().filter(|_| self.phase == Phase::Offered) else {
-            return false;
-        };
-        link.unsubscribe(ring);
-        shared.timers.clear(Timer::Phase(self.id));
-        true
+        if self.phase == Phase::Offered {
+            self.unsubscribe(ring);
+            shared.timers.clear(Timer::Phase(self.id));
+        }
+        self.phase == Phase::Offered
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Reads the link, and hands each frame to the part of the session that deals with it.
 //!
-//! Bytes land in a buffer that all sessions share, and small bodies are copied from there. A large
-//! body is received straight into its message.
+//! Bytes land in a buffer that all sessions share, and bodies are copied from there. What is left
+//! of a large body is received straight into its message.
 
 use std::mem;
 
@@ -15,12 +15,10 @@ use crate::messaging::transport::Received;
 use crate::messaging::{Failure, MessageId};
 use crate::sys::Span;
 
-/// The size of the shared buffer.
-pub(in crate::messaging) const STAGING_BYTES: usize = 128 << 10;
-/// From this size on, a system call for each body costs less than copying it.
-const LARGE_BYTES: usize = 16 << 10;
-/// After reading this much, a session lets the others have their turn.
-const TURN_BYTES: usize = 128 << 10;
+/// The size of the shared buffer. After reading this much, a session lets the others have their turn.
+pub(in crate::messaging) const STAGING_BYTES: usize = 256 << 10;
+/// From this size on, the rest of a body is worth a part of its own in a read.
+const DIRECT_BYTES: usize = 16 << 10;
 
 /// Why a session has stopped reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +87,8 @@ impl Session {
         self.reader.parsed = 0;
 
         let mut total = 0;
-        while total < TURN_BYTES {
-            let room = self.reader.parser.room().filter(|_| self.expects_large_bodies());
+        while total < STAGING_BYTES {
+            let room = self.reader.parser.room().filter(|room| room.length >= DIRECT_BYTES);
             let ahead = self.read_ahead(shared);
             let staged = Span::of_mut(&mut staging[..ahead]);
             let parts = [room.unwrap_or(staged), staged];
@@ -119,16 +117,14 @@ impl Session {
         Ok(())
     }
 
-    #[inline]
-    fn expects_large_bodies(&self) -> bool {
-        self.reader.parser.header().length as usize >= LARGE_BYTES
-    }
-
     /// How much to read past the body that is filling a message.
     #[inline]
     fn read_ahead(&self, shared: &Shared) -> usize {
         let parser = &self.reader.parser;
-        if self.expects_large_bodies() && (parser.room().is_some() || parser.is_between_frames()) {
+        // The next body may be as large, and then a system call costs less than copying its start.
+        if parser.header().length as usize >= STAGING_BYTES
+            && (parser.room().is_some() || parser.is_between_frames())
+        {
             return HEADER_BYTES;
         }
         match self.inbound.pool.filter(|_| self.is_server).map(|pool| shared.messages.pool(pool)) {

@@ -32,6 +32,7 @@ impl Transport {
 
 /// What a ring can wait for. It must be unsubscribed before it is dropped, unless the ring goes too.
 pub(super) trait Source: Send {
+    /// Each of these two may be repeated.
     fn subscribe(&mut self, ring: &mut Ring, key: u32) -> Result<()>;
 
     fn unsubscribe(&mut self, ring: &mut Ring);

@@ -36,7 +36,9 @@ pub(super) type Acceptor = Tcp<Listening>;
 
 impl<Role: Send> Source for Tcp<Role> {
     fn subscribe(&mut self, ring: &mut Ring, key: u32) -> Result<()> {
-        self.subscription = Some(ring.subscribe(self.socket.as_fd(), key)?);
+        if self.subscription.is_none() {
+            self.subscription = Some(ring.subscribe(self.socket.as_fd(), key)?);
+        }
         Ok(())
     }
 

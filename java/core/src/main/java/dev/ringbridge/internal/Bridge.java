@@ -458,6 +458,9 @@ public final class Bridge {
   /** Reads the sockets, and puts two words for each event at an address. Returns how many. */
   public static native long loopReceive(long loop, long ring, long batch);
 
+  /** Must come before each sleep. */
+  public static native void loopStopPolling(long loop, long ring);
+
   /** The text that an event of the last batch names. */
   public static native String loopText(long loop, int number);
 

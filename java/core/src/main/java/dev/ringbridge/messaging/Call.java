@@ -34,6 +34,9 @@ final class Call extends CompletableFuture<ByteBuffer> {
   /** Its message while it is in flight, or else -1. Only the loop's thread uses it. */
   private int message = -1;
 
+  /** Someone outside is completing it, so its cancelling must not. */
+  private volatile boolean stopped;
+
   private Call(ClientSession session) {
     this.session = session;
   }
@@ -109,7 +112,7 @@ final class Call extends CompletableFuture<ByteBuffer> {
   }
 
   private void send(byte[] request, long timeoutNanos, long madeAt) {
-    if (isDone()) {
+    if (stopped) {
       return;
     }
     long left =
@@ -128,11 +131,14 @@ final class Call extends CompletableFuture<ByteBuffer> {
   }
 
   private void fail(Throwable failure) {
-    session.loop.router.dispatch(() -> super.completeExceptionally(failure));
+    if (!stopped) {
+      session.loop.router.dispatch(() -> super.completeExceptionally(failure));
+    }
   }
 
   private void stop() {
     if (!isDone()) {
+      stopped = true;
       session.later(
           () -> {
             if (message >= 0) {

@@ -102,11 +102,11 @@ public final class ClientSession extends Session {
 
   /**
    * Sends a message's {@link Message#out} as a request. If the session has no credit, the request
-   * waits for some. The message is the session's until its callback. It is cancelled if a file
-   * request is still using the message.
+   * waits for some. The message is the session's until its callback. The request fails if the
+   * session is closing, or a file request is still using the message.
    *
-   * @throws IllegalStateException if the session is not {@linkplain #isOpen open}, or the message
-   *     is not yours. The request then has no callback.
+   * @throws IllegalStateException if the session has ended, which {@link Handler#onClosed} tells,
+   *     or the message is not yours. The request then has no callback.
    */
   public void request(Message message) {
     request(message, Bridge.FOREVER);
@@ -194,7 +194,7 @@ public final class ClientSession extends Session {
   private void request(Message message, long timeoutNanos) {
     loop.claim();
     long outgoing = message.outgoing(loop);
-    if (!isOpen()) {
+    if (hasEnded()) {
       throw new IllegalStateException(this + " is closed", whyClosed());
     }
     loop.commands.add(startedId(), outgoing, timeoutNanos);

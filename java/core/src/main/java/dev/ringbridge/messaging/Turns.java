@@ -104,6 +104,7 @@ final class Turns {
   }
 
   private void sleep(long nanos) throws IOException {
+    Bridge.loopStopPolling(loop, ring.handle());
     try {
       filesReady = ring.awaitNews(tasks.doze() ? nanos : 0);
     } finally {
