@@ -1,6 +1,5 @@
 package dev.ringbridge.examples;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -27,16 +26,7 @@ class ExamplesTest {
   @TempDir Path directory;
 
   private String run(int expectedStatus, Class<?> main, String... arguments) throws Exception {
-    List<String> command = new ArrayList<>();
-    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.add("-Dringbridge.backend=" + System.getProperty("ringbridge.backend"));
-    command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
-    command.addAll(List.of(arguments));
-    Process process =
-        new ProcessBuilder(command).directory(directory.toFile()).redirectErrorStream(true).start();
-    String output = new String(process.getInputStream().readAllBytes(), UTF_8);
-    assertEquals(expectedStatus, process.waitFor(), output);
-    return output;
+    return Programs.run(directory, expectedStatus, main, arguments);
   }
 
   @ParameterizedTest
