@@ -10,9 +10,16 @@ public final class Benchmarks {
   private Benchmarks() {}
 
   public static void main(String[] args) throws Exception {
-    if (!List.of("all", "ring", "channels", "ranges").contains(args[0])) {
+    // A failed run may leave threads behind.
+    Thread.currentThread()
+        .setUncaughtExceptionHandler(
+            (thread, failure) -> {
+              thread.getThreadGroup().uncaughtException(thread, failure);
+              System.exit(1);
+            });
+    if (!List.of("all", "ring", "channels", "ranges", "messaging").contains(args[0])) {
       System.err.println(
-          "there is no suite \"" + args[0] + "\"; there are: ring, channels, ranges");
+          "there is no suite \"" + args[0] + "\"; there are: ring, channels, ranges, messaging");
       System.exit(2);
     }
     Path directory = Files.createDirectories(Path.of(args[2]));
@@ -36,6 +43,9 @@ public final class Benchmarks {
       if (List.of("all", "ranges").contains(args[0])) {
         new RangeSuite(harness, files).run();
         new StreamSuite(harness, files, directory).run();
+      }
+      if (List.of("all", "messaging").contains(args[0])) {
+        new MessagingSuite(harness, files).run();
       }
     }
     harness.summarize();
