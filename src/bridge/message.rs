@@ -14,6 +14,7 @@ use crate::messaging::{MessageId, Outgoing, PoolId, SessionId};
 
 const RESPOND: i64 = -1;
 const RELEASE: i64 = -2;
+const TOO_LATE: i64 = -2;
 
 /// Reads what `Bridge.outgoing` packs.
 #[inline]
@@ -78,6 +79,9 @@ pub fn messages_command(
                 RELEASE => it
                     .inner
                     .release(outgoing.message, "the server released the request without an answer"),
+                session if timeout_ns == TOO_LATE => {
+                    it.inner.turn_away(SessionId(session as u32), outgoing.message)
+                }
                 session => {
                     it.inner.request(SessionId(session as u32), outgoing, timeout_of(timeout_ns))
                 }

@@ -159,6 +159,11 @@ impl EventLoop {
         }
     }
 
+    /// As [`EventLoop::request`] on a session that is closing, for one that is about to.
+    pub fn turn_away(&mut self, session: SessionId, message: MessageId) {
+        self.sessions[session.0 as usize].turn_away(message, &mut self.shared);
+    }
+
     /// As [`EventLoop::request`], in a message of its own that takes a response of any size. Its
     /// event is followed by [`EventLoop::finish_call`].
     pub fn call(

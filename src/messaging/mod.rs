@@ -3,6 +3,7 @@
 //! An [`EventLoop`] never sleeps and never calls back. Its owner flushes it, waits on the ring,
 //! has it receive, and then takes its [`Event`]s. `docs/wire-format.md` has the protocol.
 
+mod aside;
 mod event;
 mod event_loop;
 mod failure;

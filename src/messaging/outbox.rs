@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 use std::{mem, slice};
 
 use super::MessageId;
+use super::aside::Aside;
 use super::frame::{Header, Kind};
 use super::messages::Messages;
 use super::slots::Place;
-use crate::memory::Charge;
 use crate::sys::Span;
 
 /// Up to here, copying costs less than another part in a gathered send.
@@ -24,7 +24,7 @@ enum Owner {
     /// The message was needed back.
     Copy {
         _bytes: Vec<u8>,
-        _charge: Option<Charge>,
+        _count: Aside,
     },
 }
 
@@ -138,19 +138,19 @@ impl Outbox {
         let refers =
             |payload: &&mut Payload| matches!(payload.owner, Owner::Message(it) if it == message);
         if let Some(payload) = self.payloads.iter_mut().find(refers) {
-            payload.copy(None, messages);
+            payload.copy(messages);
         }
     }
 
-    /// Frees the messages that have been here since the last call, as far as the budget has room
+    /// Frees the messages that have been here since the last call, as far as there is room
     /// for their copies.
     pub fn relieve(&mut self, messages: &mut Messages) {
         for payload in &mut self.payloads {
             if mem::replace(&mut payload.aged, true)
                 && matches!(payload.owner, Owner::Message(it) if messages[it].place == Place::Leaving)
-                && let Ok(charge) = messages.budget.charge(payload.span.length, "a copy")
+                && Aside::fits(payload.span.length, messages.budget)
             {
-                payload.copy(Some(charge), messages);
+                payload.copy(messages);
             }
         }
     }
@@ -166,11 +166,11 @@ impl Outbox {
 }
 
 impl Payload {
-    fn copy(&mut self, charge: Option<Charge>, messages: &mut Messages) {
+    fn copy(&mut self, messages: &mut Messages) {
         // SAFETY: the payload's owner keeps its memory.
         let bytes = unsafe { bytes_of(self.span) }.to_vec();
         self.span = Span::of(&bytes);
-        let copy = Owner::Copy { _bytes: bytes, _charge: charge };
+        let copy = Owner::Copy { _count: Aside::new(bytes.len()), _bytes: bytes };
         if let Owner::Message(message) = mem::replace(&mut self.owner, copy) {
             done_with(message, messages);
         }

@@ -128,6 +128,24 @@ impl Parser {
         }
     }
 
+    /// Moves a body that is being kept to memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Parser::aim`].
+    pub unsafe fn resume_at(&mut self, address: usize) {
+        assert_eq!(self.state, State::Body(Target::Kept));
+        let kept = self.take_kept();
+        // SAFETY: the memory has room for the whole body, of which this is the start.
+        unsafe { ptr::copy_nonoverlapping(kept.as_ptr(), address as *mut u8, kept.len()) };
+        self.state = State::Body(Target::Memory(address));
+    }
+
+    /// How much of the last frame's body has come.
+    pub fn received(&self) -> usize {
+        self.received
+    }
+
     /// The rest of a body's memory, which the caller may fill itself and then [`Parser::advance`].
     #[inline]
     pub fn room(&self) -> Option<Span> {

@@ -39,6 +39,11 @@ fn parse(mut stream: &[u8], choices: &[u8; 8]) -> (Vec<Frame>, bool) {
                 parser.divert(true);
                 assert!(memory.iter().all(|&byte| byte == 0 || byte == GUARD), "it is wiped");
                 target = Target::Kept;
+                if choose() % 2 == 0 {
+                    target = Target::Memory(memory.as_mut_ptr() as usize);
+                    // SAFETY: it is the memory that the body was aimed at.
+                    unsafe { parser.resume_at(memory.as_mut_ptr() as usize) };
+                }
             }
             _ => {}
         }

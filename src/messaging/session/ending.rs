@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::parking::Parking;
 use super::read::Body;
 use super::{Outcome, Phase, Session};
 use crate::messaging::failure::failure;
@@ -72,7 +73,7 @@ impl Session {
             if !mem::replace(&mut self.said_goodbye, true) {
                 self.outbox.push_frame(Kind::Goodbye, 0, &[]);
             }
-            if self.has_said_all() {
+            if self.has_said_all() && self.parking.is_empty() {
                 self.phase = Phase::Leaving;
                 self.limit_close(shared);
             }
@@ -80,20 +81,17 @@ impl Session {
     }
 
     pub(super) fn on_end_of_stream(&mut self, shared: &mut Shared) -> Outcome {
-        if self.phase != Phase::Leaving {
-            if !self.reader.parser.is_between_frames() {
-                return Err(failure!(Lost, "the peer hung up in the middle of a frame"));
-            } else if self.phase != Phase::Open {
-                return Err(failure!(Lost, "the peer hung up during the handshake"));
-            } else if !self.has_said_all() {
-                return Err(failure!(Lost, "the peer hung up without closing the session"));
+        let cause = match self.phase {
+            _ if !self.reader.parser.is_between_frames() => "in the middle of a frame",
+            Phase::Open if !self.has_said_all() => "without closing the session",
+            Phase::Open | Phase::Leaving => {
+                self.heard_end = true;
+                self.flush_later(shared);
+                return Ok(());
             }
-            self.phase = Phase::Leaving;
-            self.limit_close(shared);
-        }
-        self.heard_end = true;
-        self.write(shared);
-        Ok(())
+            _ => "during the handshake",
+        };
+        Err(failure!(Lost, "the peer hung up {cause}"))
     }
 
     /// After a write, which may have been the last.
@@ -128,6 +126,7 @@ impl Session {
         {
             shared.messages.free(message);
         }
+        self.parking = Parking::default();
         self.outbox.clear(&mut shared.messages);
         if let Some(pool) = self.inbound.pool.take() {
             shared.messages.leave(pool);

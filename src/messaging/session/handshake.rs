@@ -68,6 +68,8 @@ impl Session {
         if self.phase == Phase::Offered {
             self.outbox.push_frame(Kind::Refusal, 0, encode_text(reason));
             self.phase = Phase::Leaving;
+            shared.timers.clear(Timer::Phase(self.id));
+            self.limit_close(shared);
             self.flush_later(shared);
         }
     }

@@ -1,10 +1,11 @@
 //! The requests and one-way messages that the peer starts: finding each a message, holding the peer
 //! to its credit, and answering.
 
-use std::{mem, ptr};
+use std::mem;
 
 use super::read::{Body, Stall};
 use super::{Outcome, Phase, Session};
+use crate::messaging::aside::Aside;
 use crate::messaging::failure::failure;
 use crate::messaging::frame::{Header, Kind, Terms, encode_text};
 use crate::messaging::parser::Target;
@@ -19,6 +20,7 @@ const MAX_BACKLOG_BYTES: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Serving {
     Nothing,
+    Parked,
     Request(MessageId),
     Cancelled,
 }
@@ -26,6 +28,8 @@ enum Serving {
 #[derive(Debug, Default)]
 pub(super) struct Inbound {
     pub pool: Option<PoolId>,
+    /// It is among that pool's waiters.
+    pub in_line: bool,
     /// This end's.
     terms: Terms,
     /// The peer's credits that it has not been given back.
@@ -54,11 +58,7 @@ impl Session {
             shared.messages.join(id);
             let pool = shared.messages.pool(id);
             let [input, output] = pool.capacities();
-            let mut window = self.options.max_held_bytes / (input + output).max(1);
-            if !self.is_server {
-                // A client that stopped reading for want of a message would miss its responses.
-                window = window.min(pool.count());
-            }
+            let window = pool.count().min(self.options.max_held_bytes / (input + output).max(1));
             terms.window = window.clamp(1, self.options.credits as usize) as u32;
             terms.max_message = input as u32;
         }
@@ -82,47 +82,68 @@ impl Session {
         {
             return Err(self.explain_refusal(header));
         }
-        let Some(message) = self.admit(shared) else { return Ok(None) };
-        self.reader.body = Body::Filling { message, aged: false };
-        Ok(Some(Target::Memory(shared.messages[message].input().address)))
+        match self.admit_in_turn(shared) {
+            Ok(message) => {
+                self.reader.body = Body::Filling { message, aged: false };
+                Ok(Some(Target::Memory(shared.messages[message].input().address)))
+            }
+            Err(Stall::Starved) if self.may_park(shared) => {
+                self.reader.body = Body::Parked(Aside::default());
+                Ok(Some(Target::Kept))
+            }
+            Err(stall) => {
+                self.reader.stall = Some(stall);
+                Ok(None)
+            }
+        }
     }
 
-    /// Hands a message that has arrived to the owner, unless it stalls for want of one.
     #[inline]
     pub(super) fn end_arrival(&mut self, header: Header, shared: &mut Shared) {
-        let message = match self.reader.body {
-            Body::Filling { message, .. } => message,
-            _ => match self.unpark_body(shared) {
-                Some(message) => message,
-                None => return,
-            },
-        };
-        self.reader.body = Body::Other;
-        self.inbound.in_use += 1;
+        let Inbound { in_use, requests, awaited, .. } = &mut self.inbound;
+        *in_use += 1;
+        if header.kind == Kind::Request {
+            let id = header.number as usize;
+            if requests.len() <= id {
+                requests.resize(id + 1, Serving::Nothing);
+            }
+            requests[id] = Serving::Parked;
+            *awaited += 1;
+        }
+        match mem::take(&mut self.reader.body) {
+            Body::Filling { message, .. } => self.hand_over(header, message, shared),
+            _ => self.park(header, shared),
+        }
+    }
+
+    /// Gives the owner a message that has arrived.
+    #[inline(always)]
+    pub(super) fn hand_over(&mut self, header: Header, message: MessageId, shared: &mut Shared) {
         let request = (header.kind == Kind::Request).then_some(header.number);
         shared.messages[message].origin =
             Some(Origin { session: self.id, serial: self.serial, request });
-        let Some(id) = request else {
-            return shared.tell(|| Event::OneWay(self.id, message, header.length));
-        };
-        let Inbound { requests, awaited, .. } = &mut self.inbound;
-        if requests.len() <= id as usize {
-            requests.resize(id as usize + 1, Serving::Nothing);
+        if let Some(id) = request {
+            self.inbound.requests[id as usize] = Serving::Request(message);
+            shared.tell(|| Event::Request(self.id, message, header.length));
+        } else {
+            shared.tell(|| Event::OneWay(self.id, message, header.length));
         }
-        requests[id as usize] = Serving::Request(message);
-        *awaited += 1;
-        shared.tell(|| Event::Request(self.id, message, header.length));
     }
 
     pub(super) fn on_cancel(&mut self, id: u32, shared: &mut Shared) {
-        // It may have crossed the answer.
-        if let Some(serving) = self.inbound.requests.get_mut(id as usize)
-            && let Serving::Request(message) = *serving
-        {
-            *serving = Serving::Cancelled;
-            self.inbound.awaited -= 1;
-            shared.events.push(Event::Cancelled(self.id, message));
-            self.flush_later(shared);
+        match self.inbound.requests.get(id as usize) {
+            Some(&Serving::Request(message)) => {
+                self.inbound.requests[id as usize] = Serving::Cancelled;
+                self.inbound.awaited -= 1;
+                shared.events.push(Event::Cancelled(self.id, message));
+                self.flush_later(shared);
+            }
+            Some(Serving::Parked) => {
+                self.parking.remove_request(id);
+                self.decline(id, "", shared);
+            }
+            // It has crossed the answer.
+            _ => {}
         }
     }
 
@@ -146,7 +167,7 @@ impl Session {
                 );
             }
             Serving::Cancelled => self.outbox.push_frame(Kind::Error, id, &[]),
-            Serving::Nothing => {}
+            Serving::Nothing | Serving::Parked => {}
         }
         shared.messages.free(message);
     }
@@ -176,7 +197,7 @@ impl Session {
 
     /// After a write, which may have cleared a backlog.
     pub(super) fn check_backlog(&mut self, shared: &mut Shared) {
-        if self.reader.stall == Some(Stall::Backlogged) && self.outbox.len() <= MAX_BACKLOG_BYTES {
+        if self.reader.stall == Some(Stall::Backlogged) && !self.is_backlogged() {
             self.reader.stall = None;
             self.read_later(shared);
         }
@@ -189,44 +210,36 @@ impl Session {
         self.inbound.to_return > 0 && !self.inbound.credit_is_stuck
     }
 
-    /// Takes its message back from a body that has been arriving since the last call.
-    pub(super) fn park_body(&mut self, shared: &mut Shared) {
-        let header = self.reader.parser.header();
-        if let Body::Filling { message, aged } = &mut self.reader.body
-            && header.kind != Kind::Response
-            && mem::replace(aged, true)
-            && let Ok(charge) = shared.messages.budget.charge(header.length as usize, "a copy")
-        {
-            self.reader.parser.divert(true);
-            shared.messages.free(*message);
-            self.reader.body = Body::Parked { _charge: charge };
+    /// As [`Session::admit`], for what must not overtake the parked messages.
+    #[inline(always)]
+    pub(super) fn admit_in_turn(&mut self, shared: &mut Shared) -> Result<MessageId, Stall> {
+        if self.parking.is_empty() || self.is_backlogged() {
+            self.admit(shared)
+        } else {
+            Err(Stall::Starved)
         }
     }
 
-    #[cold]
-    fn unpark_body(&mut self, shared: &mut Shared) -> Option<MessageId> {
-        let message = self.admit(shared)?;
-        let (body, room) = (self.reader.parser.take_kept(), shared.messages[message].input());
-        assert!(body.len() <= room.length, "the frame's length was checked");
-        // SAFETY: the message has just left its pool, and has the room.
-        unsafe { ptr::copy_nonoverlapping(body.as_ptr(), room.address as *mut u8, body.len()) };
-        Some(message)
-    }
-
-    /// Takes a message for the peer's next one, or else stalls.
+    /// Takes a message for the peer's next one, or else waits in line.
     #[inline(always)]
-    fn admit(&mut self, shared: &mut Shared) -> Option<MessageId> {
-        if self.is_server && self.outbox.len() > MAX_BACKLOG_BYTES {
-            self.reader.stall = Some(Stall::Backlogged);
-            return None;
+    pub(super) fn admit(&mut self, shared: &mut Shared) -> Result<MessageId, Stall> {
+        if self.is_backlogged() {
+            return Err(Stall::Backlogged);
         }
         let pool = self.inbound.pool.expect("credit was granted for a pool");
-        let message = shared.messages.take(pool);
-        if message.is_none() {
-            self.reader.stall = Some(Stall::Starved);
-            shared.messages.wait(pool, self.id);
-        }
-        message
+        let Some(message) = shared.messages.take(pool) else {
+            if !mem::replace(&mut self.inbound.in_line, true) {
+                shared.messages.wait(pool, self.id);
+            }
+            return Err(Stall::Starved);
+        };
+        self.parking.note_fed();
+        Ok(message)
+    }
+
+    #[inline]
+    fn is_backlogged(&self) -> bool {
+        self.is_server && self.outbox.len() > MAX_BACKLOG_BYTES
     }
 
     /// Forgets a request, and tells what kind of answer it should get.

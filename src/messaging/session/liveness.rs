@@ -20,18 +20,10 @@ const MIN_TICK: Duration = Duration::from_millis(25);
 pub(super) struct Liveness {
     /// Since the last watch.
     pub heard: bool,
-    sent_since_watch: bool,
-    sent_since_ping: bool,
+    pub sent: bool,
     /// Watches in a row that found nothing heard, and that found nothing taken from the outbox.
     silent_ticks: u32,
     blocked_ticks: u32,
-}
-
-impl Liveness {
-    #[inline]
-    pub fn note_sent(&mut self) {
-        (self.sent_since_watch, self.sent_since_ping) = (true, true);
-    }
 }
 
 impl Session {
@@ -45,8 +37,8 @@ impl Session {
         if self.phase != Phase::Open {
             return;
         }
-        if !mem::take(&mut self.liveness.sent_since_ping) && self.outbox.is_empty() {
-            // An idle session need not keep the room of its largest burst.
+        if self.outbox.is_empty() {
+            // A session need not keep the room of its largest burst.
             self.outbox.clear(&mut shared.messages);
             self.outbox.push_frame(Kind::Ping, 0, &[]);
             self.flush_later(shared);
@@ -59,11 +51,10 @@ impl Session {
             return;
         };
         let it = &mut self.liveness;
-        // A session that is not reading cannot tell silence. A server may leave its socket unread
-        // while it waits for its pool, but a client never has to.
-        let silent = !mem::take(&mut it.heard) && self.reader.stall.is_none() && !self.in_to_read;
-        let blocked =
-            !mem::take(&mut it.sent_since_watch) && !self.outbox.is_empty() && self.is_server;
+        let listening = self.reader.stall.is_none() && !self.in_to_read && !self.heard_end;
+        let silent = !mem::take(&mut it.heard) && listening;
+        // A server may leave its socket unread while it waits for its pool.
+        let blocked = !mem::take(&mut it.sent) && !self.outbox.is_empty() && self.is_server;
         it.silent_ticks = if silent { it.silent_ticks + 1 } else { 0 };
         it.blocked_ticks = if blocked { it.blocked_ticks + 1 } else { 0 };
         if it.blocked_ticks >= TICKS {

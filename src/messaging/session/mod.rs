@@ -6,6 +6,7 @@
 //! | `read`, `write` | Moving bytes between the link and the parser or outbox |
 //! | `outbound` | This end's requests and one-way messages, and its credit |
 //! | `inbound` | The peer's |
+//! | `parking` | Those of the peer's that cannot have a message for now |
 //! | `liveness` | Keep-alive |
 //! | `ending` | Closing, gracefully or not |
 
@@ -15,6 +16,7 @@ mod handshake;
 mod inbound;
 mod liveness;
 mod outbound;
+mod parking;
 mod read;
 mod write;
 
@@ -25,6 +27,7 @@ use self::dial::Dial;
 use self::inbound::Inbound;
 use self::liveness::Liveness;
 use self::outbound::Outbound;
+use self::parking::Parking;
 use self::read::Reader;
 pub(super) use self::read::STAGING_BYTES;
 use super::outbox::Outbox;
@@ -73,6 +76,7 @@ pub struct Session {
     outbox: Outbox,
     outbound: Outbound,
     inbound: Inbound,
+    parking: Parking,
     liveness: Liveness,
     /// Either end has asked to close, so nothing new is started.
     closing: bool,
@@ -103,6 +107,7 @@ impl Session {
             outbox: Outbox::default(),
             outbound: Outbound::default(),
             inbound: Inbound::default(),
+            parking: Parking::default(),
             liveness: Liveness::default(),
             closing: false,
             said_goodbye: false,
@@ -162,7 +167,7 @@ impl Session {
     /// Gets back the messages that it has been stuck with since the last call.
     pub(super) fn relieve(&mut self, shared: &mut Shared) {
         self.outbox.relieve(&mut shared.messages);
-        self.park_body(shared);
+        self.relieve_reader(shared);
     }
 
     #[inline]

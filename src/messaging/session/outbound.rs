@@ -78,15 +78,20 @@ impl Session {
         shared: &mut Shared,
     ) {
         match span {
-            _ if self.phase == Phase::Ended => self.outbound.late.push(message),
-            _ if self.closing => {
-                self.fail(message, failure!(Closed, "the session is closing"), shared)
-            }
+            _ if self.closing || self.phase == Phase::Ended => self.turn_away(message, shared),
             Some(span) => self.start(Parcel { kind: Kind::Request, message, span }, shared),
             None => {
                 let failure = failure!(Cancelled, "a file request was still using the message");
                 self.fail(message, failure, shared);
             }
+        }
+    }
+
+    #[cold]
+    pub(in crate::messaging) fn turn_away(&mut self, message: MessageId, shared: &mut Shared) {
+        match self.phase {
+            Phase::Ended => self.outbound.late.push(message),
+            _ => self.fail(message, failure!(Closed, "the session is closing"), shared),
         }
     }
 

@@ -6,7 +6,7 @@
 use std::mem;
 
 use super::{Outcome, Phase, Session};
-use crate::memory::Charge;
+use crate::messaging::aside::Aside;
 use crate::messaging::failure::failure;
 use crate::messaging::frame::{HEADER_BYTES, Header, Kind};
 use crate::messaging::parser::{Parser, Step, Target};
@@ -36,8 +36,8 @@ pub(super) enum Body {
     Other,
     /// It is filling a message, as it was at the last relief if `aged`.
     Filling { message: MessageId, aged: bool },
-    /// It came so slowly that its message was taken back, and it gets another at its end.
-    Parked { _charge: Charge },
+    /// It is the peer's message, and is kept until it can have one of the pool's.
+    Parked(#[expect(dead_code, reason = "it counts until dropped")] Aside),
 }
 
 #[derive(Debug, Default)]
@@ -70,7 +70,9 @@ impl Session {
 
     /// Its pool has a message for it.
     pub(in crate::messaging) fn feed(&mut self, staging: &mut [u8], shared: &mut Shared) {
-        if self.reader.stall.take_if(|stall| *stall == Stall::Starved).is_some()
+        self.inbound.in_line = false;
+        self.reader.stall.take_if(|stall| *stall == Stall::Starved);
+        if self.reader.stall.is_none()
             && let Err(failure) = self.try_read(staging, shared)
         {
             self.abort(failure, shared);
@@ -78,6 +80,9 @@ impl Session {
     }
 
     fn try_read(&mut self, staging: &mut [u8], shared: &mut Shared) -> Outcome {
+        if !self.parking.is_empty() {
+            self.unpark(shared);
+        }
         let unparsed = mem::take(&mut self.reader.unparsed);
         let left = self.parse(&unparsed[self.reader.parsed..], shared)?;
         if self.reader.stall.is_some() {
@@ -88,6 +93,9 @@ impl Session {
 
         let mut total = 0;
         while total < STAGING_BYTES {
+            if matches!(self.reader.body, Body::Parked(_)) && !self.make_room_for_parked(shared) {
+                return Ok(());
+            }
             let room = self.reader.parser.room().filter(|room| room.length >= DIRECT_BYTES);
             let ahead = self.read_ahead(shared);
             let staged = Span::of_mut(&mut staging[..ahead]);
@@ -136,7 +144,7 @@ impl Session {
 
     /// Gives the count of bytes left over, of which there are none unless it stalls.
     fn parse(&mut self, mut input: &[u8], shared: &mut Shared) -> Outcome<usize> {
-        while self.phase != Phase::Leaving {
+        while self.reader.stall.is_none() {
             let mut step = self.reader.parser.step(&mut input)?;
             if let Step::Begin(header) = step {
                 let Some(target) = self.begin_frame(header, shared)? else {
@@ -149,12 +157,9 @@ impl Session {
             }
             let Step::End(header) = step else { break };
             self.end_frame(header, shared)?;
-            if self.reader.stall.is_some() {
-                return Ok(input.len());
-            }
             self.reader.parser.finish();
         }
-        Ok(0)
+        Ok(input.len())
     }
 
     /// Says where a frame's body goes, or else has stalled.
@@ -171,6 +176,7 @@ impl Session {
             | (Kind::Cancel, Phase::Open, true)
             | (Kind::Credit | Kind::Ping | Kind::Goodbye, Phase::Open, _)
             | (Kind::Refusal, ..) => Ok(Some(Target::Kept)),
+            (_, Phase::Leaving, _) => Ok(Some(Target::Skipped)),
             (kind, ..) => Err(failure!(Protocol, "a {kind:?} frame is out of place")),
         }
     }
@@ -178,6 +184,10 @@ impl Session {
     #[inline]
     fn end_frame(&mut self, header: Header, shared: &mut Shared) -> Outcome {
         match header.kind {
+            // Only an abort still matters.
+            kind if self.phase == Phase::Leaving && kind != Kind::Refusal => {
+                drop(self.reader.parser.take_kept())
+            }
             Kind::Request | Kind::OneWay => self.end_arrival(header, shared),
             Kind::Response => self.end_response(header, shared),
             _ => return self.end_control_frame(header, shared),

@@ -49,7 +49,7 @@ impl Session {
             if sent == 0 {
                 return Ok(());
             }
-            self.liveness.note_sent();
+            self.liveness.sent = true;
             self.inbound.credit_is_stuck = false;
             self.outbox.advance(sent, &mut shared.messages);
         }

@@ -113,7 +113,7 @@ impl Uring {
                 DOORBELL => self.listening = cqueue::more(completion.flags()),
                 CANCEL => {}
                 poll if Polls::is_poll(poll) => {
-                    table.signals.extend(self.polls.signal(&completion));
+                    table.signals.push(self.polls.signal(&completion));
                 }
                 ticket => {
                     let ticket = Ticket(ticket);

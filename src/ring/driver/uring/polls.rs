@@ -52,12 +52,12 @@ impl Polls {
     }
 
     #[inline]
-    pub fn signal(&mut self, completion: &cqueue::Entry) -> Option<Signal> {
+    pub fn signal(&mut self, completion: &cqueue::Entry) -> Signal {
         if !cqueue::more(completion.flags()) {
             self.unarmed.push(completion.user_data());
         }
-        let events = completion.result();
-        (events >= 0)
-            .then(|| Signal { key: completion.user_data() as u32, hung_up: events & HUNG_UP != 0 })
+        // After an error, the owner finds out what its descriptor has to say.
+        let events = if completion.result() < 0 { HUNG_UP } else { completion.result() };
+        Signal { key: completion.user_data() as u32, hung_up: events & HUNG_UP != 0 }
     }
 }
