@@ -104,6 +104,9 @@ public final class Bridge {
   public static final int COMMAND_RESPOND = -1;
   public static final int COMMAND_RELEASE = -2;
 
+  /** In place of its timeout, fails a request because its session has been told to close. */
+  public static final long TOO_LATE = -2;
+
   /** A message's id has its pool's above this many bits of its index. */
   public static final int MESSAGE_INDEX_BITS = 20;
 

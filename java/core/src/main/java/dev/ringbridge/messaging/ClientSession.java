@@ -78,8 +78,7 @@ public final class ClientSession extends Session {
   /**
    * As {@link #connect(EventLoop, URI, Handler)}, with options.
    *
-   * @param inbox where the server's one-way messages go, or null to take none. Give it no other
-   *     use: while it is empty, responses wait behind such a message.
+   * @param inbox where the server's one-way messages go, or null to take none
    */
   public static ClientSession connect(
       EventLoop loop,
@@ -134,7 +133,7 @@ public final class ClientSession extends Session {
 
   /**
    * Sends a copy of the buffer's remaining bytes as a request, and leaves the buffer as it is. Any
-   * thread may call this.
+   * thread may call this. Calls keep their order, but a request may overtake one.
    *
    * <p>The future gives the response in a heap buffer, or fails with a {@link MessagingException}.
    * Completing or cancelling it cancels the request. Its dependent actions never run on the loop,
@@ -154,10 +153,19 @@ public final class ClientSession extends Session {
   @Override
   int startedId() {
     if (!started) {
-      int pool = inbox == null || inbox.isClosed() ? -1 : inbox.openId();
+      int pool = -1;
+      String problem = null;
+      try {
+        pool = inbox == null ? -1 : inbox.id();
+      } catch (IllegalStateException closedOrOneTooMany) {
+        problem = "cannot use the inbox: " + closedOrOneTooMany.getMessage();
+      }
       id = (int) Bridge.sessionConnect(loop.enter(), uri().toASCIIString(), options.pack(), pool);
       started = true;
       loop.router.add(this);
+      if (problem != null) {
+        Bridge.sessionAbort(loop.enter(), id, false, problem);
+      }
     }
     return id;
   }
@@ -169,11 +177,23 @@ public final class ClientSession extends Session {
   }
 
   void onResponse(Message message) {
-    handler.onResponse(this, message);
+    int uses = message.uses();
+    try {
+      handler.onResponse(this, message);
+    } catch (Throwable thrown) {
+      message.failIfStillHeld(uses);
+      throw thrown;
+    }
   }
 
   void onError(Message message, MessagingException failure) {
-    handler.onError(this, message.returned(0), failure);
+    int uses = message.uses();
+    try {
+      handler.onError(this, message.returned(0), failure);
+    } catch (Throwable thrown) {
+      message.failIfStillHeld(uses);
+      throw thrown;
+    }
   }
 
   @Override
@@ -197,7 +217,7 @@ public final class ClientSession extends Session {
     if (hasEnded()) {
       throw new IllegalStateException(this + " is closed", whyClosed());
     }
-    loop.commands.add(startedId(), outgoing, timeoutNanos);
+    loop.commands.add(startedId(), outgoing, isOpen() ? timeoutNanos : Bridge.TOO_LATE);
     message.started();
   }
 

@@ -35,7 +35,10 @@ public final class EventLoop implements Runnable, Executor, Closeable {
   private static final Duration GRACE = Duration.ofSeconds(5);
 
   /** How long another thread's close waits for an owner that is not running the loop. */
-  private static final int PATIENCE_MILLIS = 2000;
+  private static final long IDLE_PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+  /** How long past the grace it waits for one that is, whose callback may be waiting for it. */
+  private static final long BUSY_PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   private final Ownership ownership =
       new Ownership("loop", "use ClientSession.call", "hand the work to EventLoop.execute");
@@ -193,8 +196,8 @@ public final class EventLoop implements Runnable, Executor, Closeable {
    * thread, it waits until the loop has closed.
    *
    * @throws IOException as {@link Ring#close} does
-   * @throws IllegalStateException if the owner is another thread that lives and is not running the
-   *     loop, which then closes at its next run
+   * @throws IllegalStateException if the owner is another live thread that is not running the loop,
+   *     or has not closed it 10 seconds after the grace. The loop then closes at its next turn.
    */
   public void close(Duration grace) throws IOException {
     synchronized (this) {
@@ -288,9 +291,10 @@ public final class EventLoop implements Runnable, Executor, Closeable {
   private boolean awaitCloseOrOwnership() {
     boolean interrupted = false;
     try {
-      for (int idleMillis = 0;
-          idleMillis < PATIENCE_MILLIS;
-          idleMillis = running ? 0 : idleMillis + 5) {
+      long start = System.nanoTime();
+      for (long lastRan = start, now = start;
+          now - lastRan < IDLE_PATIENCE_NANOS && now - start - BUSY_PATIENCE_NANOS < graceNanos;
+          now = System.nanoTime(), lastRan = running ? now : lastRan) {
         if (ownership.takeOver()) {
           return true;
         }
@@ -303,7 +307,8 @@ public final class EventLoop implements Runnable, Executor, Closeable {
         }
       }
       throw new IllegalStateException(
-          "the loop belongs to another thread, which is not running it; close it there");
+          "the loop belongs to another thread, which is %s; it will close when that next turns it"
+              .formatted(running ? "stuck in a callback" : "not running it"));
     } finally {
       if (interrupted) {
         Thread.currentThread().interrupt();
@@ -314,7 +319,8 @@ public final class EventLoop implements Runnable, Executor, Closeable {
   private void shutDown() throws IOException {
     enter();
     running = true;
-    try {
+    boolean interrupted = Thread.interrupted();
+    try (Closeable rest = this::abortAndFree) {
       // As a task, so that it follows the calls that were made before it.
       AtomicBoolean told = new AtomicBoolean();
       tasks.add(
@@ -323,13 +329,10 @@ public final class EventLoop implements Runnable, Executor, Closeable {
             endSessions(id -> Bridge.sessionClose(enter(), id));
           });
       turns.run(Long.MAX_VALUE, graceNanos, () -> told.get() && router.hasNoEndpoints());
-      graceIsOver = true;
-      do {
-        endSessions(id -> Bridge.sessionAbort(enter(), id, false, "the event loop has closed"));
-        turns.run(Long.MAX_VALUE, 0, () -> false);
-      } while (!router.hasNoEndpoints() || !tasks.seal());
     } finally {
-      free();
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 
@@ -343,13 +346,16 @@ public final class EventLoop implements Runnable, Executor, Closeable {
     }
   }
 
-  private void free() throws IOException {
+  private void abortAndFree() throws IOException {
     graceIsOver = true;
-    rooted = null;
-    try {
-      router.pools().forEach(MessagePool::gone);
-      ring.close();
+    try (Closeable last = ring::close) {
+      do {
+        endSessions(id -> Bridge.sessionAbort(enter(), id, false, "the event loop has closed"));
+        turns.turnWithoutWaiting();
+      } while (!router.hasNoEndpoints() || !tasks.seal());
     } finally {
+      rooted = null;
+      router.pools().forEach(MessagePool::gone);
       cleanable.clean();
       root.remove();
       closed.countDown();

@@ -69,6 +69,8 @@ public final class Message {
     ByteBuffer in = swapped ? second : first;
     if (!inIsSetUp) {
       inIsSetUp = true;
+      // A file request may have moved it since the message was released.
+      inDirty = Math.max(inDirty, in.position());
       in.position(0).limit(inLength).order(ByteOrder.BIG_ENDIAN);
     }
     return in;
@@ -189,7 +191,7 @@ public final class Message {
     if (outIsSetUp) {
       ByteBuffer out = outBuffer();
       outLength = out.position();
-      outDirty = Math.max(outDirty, outLength);
+      noteWritten();
       if (outLength == 0 && out.limit() != 0 && out.limit() != out.capacity()) {
         throw new IllegalArgumentException(
             "the out buffer looks flipped, with position 0 and limit %d, but the bytes before its position are what is sent; do not flip it, or clear it to send nothing"
@@ -224,12 +226,20 @@ public final class Message {
     return uses;
   }
 
-  /** Whether it has been its user's ever since {@link #uses} gave that count. */
+  /** A callback has thrown. It ends a request that has been that one's since {@link #uses}. */
+  void failIfStillHeld(int uses) {
+    if (isStillHeld(uses) && isRequest) {
+      // The exception's own words may not be fit for a client to see.
+      session().fail(this, "the server's handler threw an exception");
+    }
+  }
+
   boolean isStillHeld(int uses) {
     return state == HELD && this.uses == uses;
   }
 
   void freed() {
+    noteWritten();
     if (swapped) {
       exchange();
     }
@@ -264,8 +274,17 @@ public final class Message {
     return swapped ? first : second;
   }
 
+  /** A buffer that has been flipped has bytes up to its limit. */
+  private void noteWritten() {
+    if (outIsSetUp) {
+      ByteBuffer out = outBuffer();
+      outDirty = Math.max(outDirty, out.limit() < out.capacity() ? out.limit() : out.position());
+    }
+  }
+
   private void exchange() {
-    int wasOutDirty = outIsSetUp ? Math.max(outDirty, outBuffer().position()) : outDirty;
+    noteWritten();
+    int wasOutDirty = outDirty;
     outDirty = inDirty;
     inDirty = wasOutDirty;
     swapped = !swapped;

@@ -34,6 +34,9 @@ public final class MessagePool implements AutoCloseable {
 
   private final AtomicBoolean closed = new AtomicBoolean();
 
+  /** The loop has acted on its close. */
+  private boolean retired;
+
   /** The buffers behind one half of every message. The handle is valid while they are reachable. */
   private record Half(long handle, Slabs slabs, int bytes) {
     static Half create(int bytes, int count) {
@@ -155,10 +158,6 @@ public final class MessagePool implements AutoCloseable {
     checkOpen();
   }
 
-  boolean isClosed() {
-    return closed.get();
-  }
-
   /** On the loop's thread. */
   int openId() {
     checkOpen();
@@ -183,7 +182,11 @@ public final class MessagePool implements AutoCloseable {
     return message;
   }
 
-  private int id() {
+  /** As {@link #openId}, for what was set up before the pool was closed. */
+  int id() {
+    if (retired) {
+      checkOpen();
+    }
     if (id < 0) {
       try {
         id =
@@ -199,6 +202,7 @@ public final class MessagePool implements AutoCloseable {
   }
 
   private void retire() {
+    retired = true;
     if (id < 0) {
       discard();
     } else {

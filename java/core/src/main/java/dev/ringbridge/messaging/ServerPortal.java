@@ -8,6 +8,7 @@ import java.net.InetSocketAddress;
 import java.net.URI;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -48,6 +49,9 @@ public final class ServerPortal implements AutoCloseable {
   /** Its id, from when the loop takes it on. */
   private int id = -1;
 
+  /** Its handle, until the loop takes that on or it is closed. */
+  private final AtomicLong unstarted = new AtomicLong();
+
   private volatile boolean closed;
 
   private ServerPortal(EventLoop loop, URI asked, String bound, Handler handler) {
@@ -79,7 +83,8 @@ public final class ServerPortal implements AutoCloseable {
             location.transport(), location.lookUp(), options.pack(), options.maxSessions);
     try {
       ServerPortal portal = new ServerPortal(loop, uri, Bridge.portalAddress(handle), handler);
-      loop.admit(() -> portal.start(handle));
+      portal.unstarted.set(handle);
+      loop.admit(portal::start);
       return portal;
     } catch (RuntimeException e) {
       Bridge.portalFree(handle);
@@ -104,7 +109,10 @@ public final class ServerPortal implements AutoCloseable {
   @Override
   public void close() {
     closed = true;
-    if (loop.isMine() && id >= 0) {
+    long handle = unstarted.getAndSet(0);
+    if (handle != 0) {
+      Bridge.portalFree(handle);
+    } else if (loop.isMine()) {
       stop();
     } else {
       var unused = loop.post(this::stop);
@@ -125,7 +133,11 @@ public final class ServerPortal implements AutoCloseable {
     return closed;
   }
 
-  private void start(long handle) {
+  private void start() {
+    long handle = unstarted.getAndSet(0);
+    if (handle == 0) {
+      return;
+    }
     try {
       id = (int) Bridge.portalListen(loop.enter(), loop.ringHandle, handle);
       loop.router.add(id, this);

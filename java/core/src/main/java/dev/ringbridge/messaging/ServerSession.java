@@ -60,10 +60,7 @@ public final class ServerSession extends Session {
     try {
       handler.onRequest(this, request);
     } catch (Throwable thrown) {
-      if (request.isStillHeld(uses)) {
-        // The exception's own words may not be fit for a client to see.
-        fail(request, "the server's handler threw an exception");
-      }
+      request.failIfStillHeld(uses);
       throw thrown;
     }
   }

@@ -65,7 +65,7 @@ public final class SessionOptions {
 
   /**
    * Sets how many of the peer's requests and one-way messages this end has at once: from 1 to
-   * 65,536, and 1,024 by default.
+   * 65,536, and 1,024 by default. It grants no more than its pool has messages.
    */
   public SessionOptions withCredits(int credits) {
     checkRange("credits", credits, 65_536);

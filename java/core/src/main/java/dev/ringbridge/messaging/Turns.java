@@ -81,6 +81,16 @@ final class Turns {
     }
   }
 
+  /** A turn that asks nothing of the ring, and so works even if that has failed. */
+  void turnWithoutWaiting() {
+    router.deliver(Long.MAX_VALUE);
+    tasks.run(Long.MAX_VALUE);
+    commands.carryOut();
+    Bridge.loopFlush(loop, ring.handle());
+    router.wakeDispatcher();
+    router.receive();
+  }
+
   private long callBack(long limit) throws IOException {
     long ran = router.deliver(Math.min(limit, EVENTS_IN_A_TURN));
     if (filesReady > 0) {

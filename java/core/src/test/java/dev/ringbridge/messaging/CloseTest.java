@@ -43,7 +43,9 @@ class CloseTest {
     IntStream.range(0, 4).forEach(i -> client.session.request(message(pool, Data.bytes(5 << 20))));
     net.until(() -> server.requests.size() == 2);
     (byServer ? server.session : client.session).close();
-    net.settle();
+    if (byServer) {
+      net.settle();
+    }
     client.session.request(pool.acquire());
     net.until(() -> client.errors.size() == 1);
     assertFailure(Reason.CLOSED, client.errors.get(0));
@@ -82,6 +84,25 @@ class CloseTest {
     assertNull(server.closed.get(0));
     server.echoAll();
     assertEquals(1, serverPool.available());
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aCloseIsCleanOnlyIfTheOneWayMessagesWereDelivered(boolean delivered) throws IOException {
+    MessagePool serverPool = net.pool(64, 2);
+    Client client = net.established(net.serve(serverPool, server));
+    MessagePool pool = net.pool(64, 2);
+    assertTrue(client.session.trySend(pool.acquire()));
+    net.until(() -> server.oneWays.size() == 1);
+    Message blocker = serverPool.acquire();
+    assertTrue(client.session.trySend(pool.acquire()));
+    client.session.close();
+    net.loop.run(Duration.ofMillis(400));
+    assertFalse(client.closed);
+    (delivered ? (Runnable) blocker::release : (Runnable) server.session::abort).run();
+    net.until(() -> client.closed && server.closed.size() == 1);
+    assertEquals(delivered ? 2 : 1, server.oneWays.size());
+    assertEquals(delivered, client.closedBy == null);
   }
 
   @Test
@@ -163,7 +184,9 @@ class CloseTest {
     answered.session.request(pool.acquire());
     ignored.session.request(pool.acquire());
     Message kept = pool.acquire();
+    Thread.currentThread().interrupt();
     net.loop.close(Duration.ofSeconds(2));
+    assertTrue(Thread.interrupted());
     assertEquals(List.of("established", "response", "closed"), answered.events);
     assertEquals(List.of("established", "error", "closed"), ignored.events);
     assertFailure(Reason.CLOSED, ignored.closedBy, "loop has closed");
@@ -174,6 +197,18 @@ class CloseTest {
     pool.close();
     refused(IllegalStateException.class, () -> net.connect(ANY_PORT), "closed");
     refused(IllegalStateException.class, () -> net.serve(net.pool(1, 1), server), "closed");
+  }
+
+  @Test
+  void aLoopWhoseRingRefusesToTurnStillEndsItsSessions() throws IOException {
+    Client client = net.established(net.serve(net.pool(1, 1), server));
+    client.session.request(net.pool(1, 1).acquire());
+    Runnable closing = () -> refused(IllegalStateException.class, net.loop::close, "chain");
+    refused(
+        IllegalStateException.class,
+        () -> net.loop.ring((userData, result) -> {}).chain(closing),
+        "closed");
+    assertEquals(List.of("established", "error", "closed"), client.events);
   }
 
   /** Random requests, answers, cancels, deadlines and closes, over a pool that is too small. */

@@ -7,6 +7,7 @@ import static dev.ringbridge.support.Checks.refused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.internal.MemoryBudget;
@@ -49,7 +50,9 @@ class CreditTest {
   @Test
   void oneWayMessagesTakeCreditInBothDirectionsUntilTheyAreReleased() throws IOException {
     URI uri = net.serve(DEFAULTS.withCredits(3), net.pool(64, 10), server);
-    Client client = net.connect(uri, DEFAULTS, net.pool(64, 2));
+    MessagePool inbox = net.pool(64, 2);
+    Client client = net.connect(uri, DEFAULTS, inbox);
+    inbox.close();
     net.until(() -> client.events.size() == 1);
     MessagePool pool = net.pool(64, 10);
     assertEquals(3, flood(client.session, pool));
@@ -115,6 +118,45 @@ class CreditTest {
           IntStream.range(0, 20).mapToObj(i -> Data.bytes(250 * i)).toArray(),
           client.responses.toArray());
     }
+  }
+
+  @Test
+  void aCancelIsHeardFromBehindRequestsThatWaitForThePool() throws IOException {
+    URI uri = net.serve(net.pool(64, 4), server);
+    MessagePool pool = net.pool(64, 6);
+    List<Client> clients = List.of(net.established(uri), net.established(uri));
+    for (Client client : clients) {
+      IntStream.range(0, 2)
+          .forEach(i -> client.session.request(pool.acquire(), Duration.ofMillis(500)));
+    }
+    net.until(() -> server.requests.size() == 4);
+    clients.get(0).session.request(message(pool, "dropped"), Duration.ofMillis(100));
+    clients.get(1).session.request(message(pool, "kept"));
+    net.until(() -> server.cancelled.size() == 4);
+    server.echoAll();
+    net.until(() -> !server.requests.isEmpty());
+    net.settle();
+    assertEquals(List.of("kept"), server.requests.stream().map(Network::text).toList());
+  }
+
+  @Test
+  void anInboxThatRequestsHaveEmptiedHoldsNoResponseUp() throws IOException {
+    MessagePool pushes = net.pool(64, 2);
+    URI uri =
+        net.serve(
+            net.pool(64, 2),
+            (session, request) -> {
+              assertTrue(session.trySend(message(pushes, text(request))));
+              Network.echo(session, request);
+              session.close();
+            });
+    MessagePool pool = net.pool(64, 1);
+    Client client = net.connect(uri, DEFAULTS, pool);
+    client.session.request(message(pool, "twice"));
+    net.until(() -> client.closed);
+    assertEquals(List.of("twice"), client.texts());
+    assertEquals("twice", text(client.oneWays.get(0)));
+    assertNull(client.closedBy);
   }
 
   @Test

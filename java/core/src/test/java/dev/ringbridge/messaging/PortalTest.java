@@ -163,8 +163,10 @@ class PortalTest {
     assertFailure(Reason.UNREACHABLE, turnedAway.closedBy, portal.uri().getAuthority(), "refused");
 
     ServerPortal unused = ServerPortal.listen(net.loop, ANY_PORT, offers::add);
-    net.settle();
     unused.close();
+    ServerPortal again = ServerPortal.listen(net.loop, unused.uri(), offers::add);
+    net.settle();
+    again.close();
     ServerPortal.listen(net.loop, unused.uri(), offers::add).close();
   }
 

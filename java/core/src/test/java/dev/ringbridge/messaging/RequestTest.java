@@ -10,6 +10,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.messaging.MessagingException.Reason;
@@ -207,7 +208,7 @@ class RequestTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"respond", "swap", "fail"})
+  @ValueSource(strings = {"respond", "swap", "fail", "flip"})
   void noByteOfAnEarlierMessageReachesTheWire(String first) throws IOException {
     byte[] secret = "s".repeat(40_000).getBytes(UTF_8);
     Client client = net.connect(net.serve(net.pool(secret.length, 1), server));
@@ -220,6 +221,15 @@ class RequestTest {
       switch (first) {
         case "respond" -> server.session.respond(request);
         case "swap" -> server.session.respond(request.swap());
+        case "flip" -> {
+          request
+              .out()
+              .position(secret.length - 1)
+              .put((byte) 0)
+              .position(secret.length - 1)
+              .flip();
+          request.release();
+        }
         default -> server.session.fail(request, "");
       }
       net.until(() -> pool.available() == 1);
@@ -228,7 +238,8 @@ class RequestTest {
       client.session.request(pool.acquire());
       net.until(() -> server.requests.size() == 1);
       request = server.requests.remove(0);
-      (swaps ? request.swap() : request).out().position(secret.length);
+      request.swap().in();
+      (swaps ? request : request.swap()).out().position(secret.length);
       server.session.respond(request);
       net.until(() -> client.responses.size() == 1);
       assertArrayEquals(new byte[secret.length], client.responses.get(0));
@@ -269,6 +280,21 @@ class RequestTest {
     assertEquals(4, serverPool.available());
     assertEquals(3, net.thrown.size());
     net.thrown.clear();
+  }
+
+  @Test
+  void aProxyThatThrowsOverAResponseFailsTheRequest() throws IOException {
+    // Adding to this list throws.
+    ClientSession onward =
+        ClientSession.connect(
+            net.loop, net.serve(net.pool(8, 1), Network::echo), keeping(List.of()));
+    Client client =
+        net.connect(
+            net.serve(net.pool(8, 1), (session, request) -> onward.request(request.swap())));
+    client.session.request(net.pool(8, 1).acquire());
+    net.until(() -> client.errors.size() == 1);
+    assertFailure(Reason.FAILED, client.errors.get(0), "threw");
+    assertInstanceOf(UnsupportedOperationException.class, net.thrown.remove(0));
   }
 
   @Test

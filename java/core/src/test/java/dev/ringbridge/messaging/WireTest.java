@@ -31,6 +31,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.messaging.MessagingException.Reason;
+import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Data;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -88,7 +89,7 @@ class WireTest {
 
   @Test
   void aConversationMayBeSplitAtAnyByte() throws IOException {
-    URI uri = listen(DEFAULTS.withCredits(9), net.pool(50, 4));
+    URI uri = listen(DEFAULTS.withCredits(9), net.pool(50, 9));
     byte[] greeting = hello("tcp://raw:1/");
     byte[] said =
         join(
@@ -201,6 +202,46 @@ class WireTest {
       assertServes(uri);
       peer.write(Arrays.copyOfRange(request, 20_000, request.length));
       assertArrayEquals(frame(RESPONSE, 0, Data.bytes(50_000)), peer.read(request.length));
+    }
+  }
+
+  @Test
+  void withNoRoomLeftToCopyAsideABodyGoesBackToAMessage() throws Exception {
+    Command.java("-Dringbridge.maxMemory=12m").andMain(LittleRoom.class).run();
+  }
+
+  /** Only one of these bodies fits beside the pool, and a header that is alone takes no room. */
+  static final class LittleRoom {
+    public static void main(String[] args) throws Exception {
+      WireTest test = new WireTest();
+      Network net = test.net;
+      net.beforeEach(null);
+      byte[] body = Data.bytes(2_500_000);
+      URI uri = test.listen(DEFAULTS, MessagePool.create(net.loop, body.length, 0, 1));
+      List<RawPeer> peers = new ArrayList<>();
+      for (int i = 0; i < 6; i++) {
+        peers.add(RawPeer.connect(net, uri).greet());
+        peers.get(i).write(header(REQUEST, 0, body.length));
+      }
+      test.assertServes(uri);
+      List<ByteBuffer> unsent = peers.stream().map(peer -> ByteBuffer.wrap(body)).toList();
+      while (unsent.stream().anyMatch(ByteBuffer::hasRemaining)) {
+        for (int i = 0; i < 6; i++) {
+          ByteBuffer rest = unsent.get(i);
+          peers.get(i).socket.write(rest.limit(Math.min(rest.position() + 100_000, body.length)));
+          rest.limit(body.length);
+        }
+        net.loop.run(Duration.ofMillis(1));
+      }
+      var answers = peers.stream().map(peer -> ByteBuffer.allocate(8 + body.length)).toList();
+      while (answers.stream().anyMatch(ByteBuffer::hasRemaining)) {
+        for (int i = 0; i < 6; i++) {
+          assertTrue(peers.get(i).socket.read(answers.get(i)) >= 0);
+        }
+        net.loop.run(Duration.ofMillis(1));
+      }
+      answers.forEach(answer -> assertArrayEquals(frame(RESPONSE, 0, body), Data.filled(answer)));
+      net.afterEach(null);
     }
   }
 

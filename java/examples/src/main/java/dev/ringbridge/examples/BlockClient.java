@@ -100,7 +100,7 @@ public final class BlockClient implements ClientSession.Handler {
 
   @Override
   public void onClosed(ClientSession session, @Nullable MessagingException failure) {
-    if (written < size) {
+    if (requested < size) {
       stop(failure != null ? failure : new IOException("the server closed the session"));
     }
   }
