@@ -212,7 +212,7 @@ fn a_deadline_and_a_vanished_server_each_end_a_request() {
 }
 
 #[test]
-fn more_sessions_than_the_ring_has_completions_are_all_heard() {
+fn many_sessions_on_one_loop_are_all_heard() {
     for backend in BACKENDS {
         let [mut server, mut client] = [(); 2].map(|()| Node::new(backend, 8, 80));
         let address = server.listen(place());

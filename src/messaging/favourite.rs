@@ -1,6 +1,6 @@
 //! Picks the one session that a polling loop tries directly.
 //!
-//! The ring's signals add a fifth to a round trip. So a session that has had many in a row, with no
+//! The ring's signals add a tenth to a round trip. So a session that has had many in a row, with no
 //! sleep between them, leaves the ring and is tried at every turn instead.
 
 use super::SessionId;

@@ -1,13 +1,14 @@
 //! The ring as its owner drives it: prepare, submit, wait, reap.
 
 use std::mem;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::driver::{self, Driver};
 use super::notifier::Watch;
 use super::route::{Route, route};
+use super::sockets::Sockets;
 use super::table::Table;
 use super::workers::Workers;
 use super::{
@@ -29,6 +30,9 @@ pub struct Ring {
     watch: Option<Watch>,
     driver: Box<dyn Driver>,
     workers: Workers,
+    doorbell: Arc<Doorbell>,
+    /// From the first subscription on.
+    sockets: Option<Sockets>,
     table: Table,
     remote: Arc<Remote>,
     fallback_cause: Option<Error>,
@@ -51,7 +55,9 @@ impl Ring {
         Ok(Ring {
             watch: None,
             driver,
-            workers: Workers::new(config.max_workers as usize, doorbell, remote.clone()),
+            workers: Workers::new(config.max_workers as usize, doorbell.clone(), remote.clone()),
+            doorbell,
+            sockets: None,
             table: Table::default(),
             remote,
             fallback_cause,
@@ -182,12 +188,19 @@ impl Ring {
             self.start_queued()?;
         }
         self.collect()?;
-        let has_news = |table: &Table| table.ready() > 0 || !table.signals.is_empty();
-        let woken = self.remote.take_wake().is_some();
-        let idle = timeout != Some(Duration::ZERO) && !woken && !has_news(&self.table);
-        self.driver.look_for_signals(idle, &mut self.table)?;
-        if idle && !has_news(&self.table) {
-            self.sleep(1, timeout.and_then(|timeout| Instant::now().checked_add(timeout)), false)?;
+        let idle = self.remote.take_wake().is_none()
+            && timeout != Some(Duration::ZERO)
+            && self.table.ready() == 0;
+        let until =
+            timeout.filter(|_| idle).and_then(|timeout| Instant::now().checked_add(timeout));
+        if let Some(sockets) = &mut self.sockets {
+            let sleeps = idle && sockets.signals.is_empty() && self.workers.ring_when_done(1);
+            let timeout = if sleeps { time_left(until, &self.table) } else { Some(Duration::ZERO) };
+            sockets.wait(timeout, &self.doorbell)?;
+        } else if idle {
+            self.sleep(1, until, false)?;
+        }
+        if idle {
             self.remote.take_wake();
             self.collect()?;
         }
@@ -198,19 +211,31 @@ impl Ring {
     /// Has [`Ring::await_news`] gather a [`Signal`] under `key` whenever `descriptor` changes, and
     /// one now if it is ready.
     pub fn subscribe(&mut self, descriptor: BorrowedFd, key: u32) -> Result<Subscription> {
-        let descriptor = descriptor.as_raw_fd();
-        self.driver.subscribe(descriptor, key).map(|()| Subscription { descriptor })
+        let sockets = match &self.sockets {
+            Some(sockets) => sockets,
+            None => {
+                let has_queue = self.backend() == Backend::IoUring;
+                let queue =
+                    has_queue.then(|| self.driver.descriptor(&mut self.table)).transpose()?;
+                self.sockets.insert(Sockets::new(&self.doorbell, queue)?)
+            }
+        };
+        sockets.subscribe(descriptor, key)
     }
 
     /// Ends a subscription.
-    pub fn unsubscribe(&mut self, subscription: Subscription) -> Result<()> {
-        self.driver.unsubscribe(subscription.descriptor, &mut self.table)
+    pub fn unsubscribe(&mut self, subscription: Subscription) {
+        if let Some(sockets) = &self.sockets {
+            sockets.unsubscribe(subscription);
+        }
     }
 
     /// Moves the signals gathered so far to the end of a list.
     #[inline]
     pub fn take_signals(&mut self, into: &mut Vec<Signal>) {
-        into.append(&mut self.table.signals);
+        if let Some(sockets) = &mut self.sockets {
+            into.append(&mut sockets.signals);
+        }
     }
 
     /// Gathers the requests that have finished, and gives the number of completions now ready.
@@ -360,8 +385,7 @@ impl Ring {
         if !self.workers.ring_when_done(owed.max(batch)) {
             return Ok(());
         }
-        let wake_at = until.into_iter().chain(self.table.next_deadline()).min();
-        let left = wake_at.map(|at| at.saturating_duration_since(Instant::now()));
+        let left = time_left(until, &self.table);
         let timeout = left.into_iter().chain((batch > owed).then_some(LINGER)).min();
         self.driver.sleep(timeout, &mut self.table)
     }
@@ -389,6 +413,12 @@ impl Ring {
         let due = if ready { Some(Instant::now()) } else { self.table.next_deadline() };
         self.watch.as_ref().map_or(Ok(()), |watch| watch.arm(due))
     }
+}
+
+/// The time until the owner's wait ends, or a request's deadline passes.
+fn time_left(until: Option<Instant>, table: &Table) -> Option<Duration> {
+    let wake_at = until.into_iter().chain(table.next_deadline()).min();
+    wake_at.map(|at| at.saturating_duration_since(Instant::now()))
 }
 
 impl Drop for Ring {

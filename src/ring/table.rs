@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Op, Opened, Signal};
+use super::{Op, Opened};
 use crate::error::{Result, refuse};
 use crate::file::Descriptor;
 use crate::memory::{Hold, Locator};
@@ -75,8 +75,6 @@ pub(super) struct Table {
     deadlines: BTreeSet<(Instant, Ticket)>,
     /// Closed files whose last request has ended, for the workers.
     pub to_close: Vec<Descriptor>,
-    /// The signals that the owner has yet to take.
-    pub signals: Vec<Signal>,
 }
 
 impl Table {

@@ -43,8 +43,9 @@ impl<Role: Send> Source for Tcp<Role> {
     }
 
     fn unsubscribe(&mut self, ring: &mut Ring) {
-        // The ring's next wait will meet a lasting error again.
-        let _ = self.subscription.take().map(|subscription| ring.unsubscribe(subscription));
+        if let Some(subscription) = self.subscription.take() {
+            ring.unsubscribe(subscription);
+        }
     }
 }
 

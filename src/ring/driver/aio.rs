@@ -3,7 +3,7 @@
 //! A worker for each of them reaches half the rate. This is only for a ring whose owner is a loop:
 //! queues are scarce and slow to close, and the owner must retry what ends with `EAGAIN`.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -123,18 +123,6 @@ impl Driver for Aio {
     // No file system can cancel a direct transfer.
     fn cancel(&mut self, _: Ticket, _: &mut Table) -> Result<()> {
         Ok(())
-    }
-
-    fn subscribe(&mut self, descriptor: RawFd, key: u32) -> Result<()> {
-        self.portable.subscribe(descriptor, key)
-    }
-
-    fn unsubscribe(&mut self, descriptor: RawFd, table: &mut Table) -> Result<()> {
-        self.portable.unsubscribe(descriptor, table)
-    }
-
-    fn look_for_signals(&mut self, about_to_sleep: bool, table: &mut Table) -> Result<()> {
-        self.portable.look_for_signals(about_to_sleep, table)
     }
 
     fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()> {

@@ -2,12 +2,11 @@
 
 #[cfg(target_os = "linux")]
 mod aio;
-mod poller;
 mod portable;
 #[cfg(target_os = "linux")]
 mod uring;
 
-use std::os::fd::{BorrowedFd, RawFd};
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,17 +52,7 @@ pub(super) trait Driver: Send {
     /// Asks a submitted request to end early.
     fn cancel(&mut self, ticket: Ticket, table: &mut Table) -> Result<()>;
 
-    /// Starts to record a descriptor's signals.
-    fn subscribe(&mut self, descriptor: RawFd, key: u32) -> Result<()>;
-
-    fn unsubscribe(&mut self, descriptor: RawFd, table: &mut Table) -> Result<()>;
-
-    /// Makes sure that no signal is missed by `collect` or, if the owner is `about_to_sleep`, by
-    /// `sleep`.
-    fn look_for_signals(&mut self, about_to_sleep: bool, table: &mut Table) -> Result<()>;
-
-    /// Sleeps until a request finishes, a signal comes, the doorbell rings or the timeout passes,
-    /// or for less.
+    /// Sleeps until a request finishes, the doorbell rings or the timeout passes, or for less.
     fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()>;
 
     /// A descriptor that is readable whenever `sleep` would return.

@@ -1,13 +1,11 @@
 //! The driver for systems without io_uring. It leaves all real work to the ring's workers.
 
-use std::io;
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::poller::Poller;
 use super::{Driver, Feature};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::file::Descriptor;
 use crate::ring::table::Table;
 use crate::ring::{Backend, Op, Remote, Ticket};
@@ -16,13 +14,11 @@ use crate::sys::Doorbell;
 pub(super) struct Portable {
     doorbell: Arc<Doorbell>,
     remote: Arc<Remote>,
-    /// From the first subscription on.
-    poller: Option<Poller>,
 }
 
 impl Portable {
     pub fn new(doorbell: Arc<Doorbell>, remote: Arc<Remote>) -> Portable {
-        Portable { doorbell, remote, poller: None }
+        Portable { doorbell, remote }
     }
 }
 
@@ -62,30 +58,8 @@ impl Driver for Portable {
         Ok(())
     }
 
-    fn subscribe(&mut self, descriptor: RawFd, key: u32) -> Result<()> {
-        let poller = match &self.poller {
-            Some(poller) => poller,
-            None => self.poller.insert(Poller::new(&self.doorbell).map_err(failed)?),
-        };
-        poller.add(descriptor, key).map_err(failed)
-    }
-
-    fn unsubscribe(&mut self, descriptor: RawFd, _: &mut Table) -> Result<()> {
-        self.poller.as_ref().map_or(Ok(()), |poller| poller.remove(descriptor).map_err(failed))
-    }
-
-    fn look_for_signals(&mut self, about_to_sleep: bool, table: &mut Table) -> Result<()> {
-        if about_to_sleep || self.poller.is_none() {
-            return Ok(());
-        }
-        self.sleep(Some(Duration::ZERO), table)
-    }
-
-    fn sleep(&mut self, timeout: Option<Duration>, table: &mut Table) -> Result<()> {
-        let rang = match &mut self.poller {
-            Some(poller) => poller.wait(timeout, &mut table.signals).map_err(failed)?,
-            None => self.doorbell.wait(timeout),
-        };
+    fn sleep(&mut self, timeout: Option<Duration>, _: &mut Table) -> Result<()> {
+        let rang = self.doorbell.wait(timeout);
         if rang {
             self.doorbell.silence();
         }
@@ -97,8 +71,4 @@ impl Driver for Portable {
         self.doorbell.silence();
         Ok(self.doorbell.as_fd())
     }
-}
-
-fn failed(error: io::Error) -> Error {
-    Error::os(error.into(), "cannot watch sockets")
 }

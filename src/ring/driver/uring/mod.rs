@@ -2,10 +2,9 @@
 
 mod entry;
 mod hot_files;
-mod polls;
 mod set_up;
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem};
@@ -14,7 +13,6 @@ use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 
 use self::hot_files::HotFiles;
-use self::polls::Polls;
 use self::set_up::{TaskWork, set_up};
 use super::{Driver, Feature};
 use crate::error::{Error, Result};
@@ -40,7 +38,6 @@ pub(super) struct Uring {
     /// so a ring that is only opened must not set it.
     unset_cap: Option<u32>,
     hot_files: HotFiles,
-    polls: Polls,
     /// Direct transfers in the submission queue, and submitted but unfinished.
     direct_queued: usize,
     direct_running: usize,
@@ -66,7 +63,6 @@ impl Uring {
             task_work,
             unset_cap: Some(config.max_workers as u32),
             hot_files: HotFiles::default(),
-            polls: Polls::default(),
             direct_queued: 0,
             direct_running: 0,
             doorbell,
@@ -112,9 +108,6 @@ impl Uring {
             match completion.user_data() {
                 DOORBELL => self.listening = cqueue::more(completion.flags()),
                 CANCEL => {}
-                poll if Polls::is_poll(poll) => {
-                    table.signals.push(self.polls.signal(&completion));
-                }
                 ticket => {
                     let ticket = Ticket(ticket);
                     if let Op::Transfer(transfer) = table.op(ticket) {
@@ -246,24 +239,6 @@ impl Driver for Uring {
             None => self.ring.submit_and_wait(1),
         };
         self.entered(outcome)
-    }
-
-    fn subscribe(&mut self, descriptor: RawFd, key: u32) -> Result<()> {
-        self.polls.add(descriptor, key);
-        Ok(())
-    }
-
-    fn unsubscribe(&mut self, descriptor: RawFd, table: &mut Table) -> Result<()> {
-        // A poll holds its socket open, so this cannot wait for the next submission.
-        let poll = self.polls.remove(descriptor);
-        poll.map_or(Ok(()), |poll| self.cancel(Ticket(poll), table))
-    }
-
-    fn look_for_signals(&mut self, _about_to_sleep: bool, table: &mut Table) -> Result<()> {
-        while let Some(poll) = self.polls.next_to_arm() {
-            self.submit_own(poll, table)?;
-        }
-        Ok(())
     }
 
     fn descriptor(&mut self, table: &mut Table) -> Result<BorrowedFd<'_>> {
