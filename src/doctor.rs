@@ -6,6 +6,7 @@ use std::{fs, process};
 
 use crate::error::{Error, Kind, Result};
 use crate::file::{Creation, DirectIo, Opening};
+use crate::messaging::rdma_devices;
 use crate::ring::{Backend, Config, Feature, Owner, Ring};
 use crate::sys;
 use crate::sys::fs::FileSystem;
@@ -32,6 +33,7 @@ fn finding(topic: &'static str, good: bool, text: impl ToString) -> Finding {
 pub fn examine(backend: Option<Backend>, path: &Path) -> Vec<Finding> {
     let mut findings = examine_ring(backend);
     findings.push(examine_locked_memory());
+    findings.push(examine_rdma());
     let unexamined = |error| {
         vec![finding(
             "direct I/O",
@@ -58,6 +60,14 @@ fn examine_ring(backend: Option<Backend>) -> Vec<Finding> {
         finding("kernel", present, text)
     };
     [chosen].into_iter().chain(ring.features().into_iter().map(feature)).collect()
+}
+
+/// Few machines need it, so its absence is not held against them.
+fn examine_rdma() -> Finding {
+    match rdma_devices() {
+        Ok(names) => finding("rdma", true, names.join(", ")),
+        Err(error) => finding("rdma", true, format!("none, because {error}")),
+    }
 }
 
 fn examine_locked_memory() -> Finding {

@@ -40,6 +40,7 @@ impl Texts {
             Event::Closed(session, Some(why)) => (10, session.0, 0, self.keep(&why)),
             Event::PortalFailed(portal, why) => (11, portal.0, 0, self.keep(&why)),
             Event::PortalClosed(portal) => (12, portal.0, 0, (0, 0)),
+            Event::Warning(text) => (13, 0, 0, (0, self.keep_text(&text))),
         };
         let join = |low: u32, high: u32| i64::from(low) | i64::from(high) << 32;
         [join(kind | reason << 8, subject), join(object, detail)]

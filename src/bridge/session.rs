@@ -17,7 +17,7 @@ use crate::messaging::{
 use crate::ring::Ring;
 
 /// By `Bridge.TRANSPORT_*`.
-const TRANSPORTS: [Transport; 1] = [Transport::Tcp];
+const TRANSPORTS: [Transport; 2] = [Transport::Tcp, Transport::Rdma];
 
 /// Reads what `SessionOptions.pack` gives.
 fn options_of(call: &mut Call, packed: &JLongArray) -> Result<Options> {

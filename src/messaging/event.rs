@@ -30,4 +30,6 @@ pub enum Event {
     PortalFailed(PortalId, Failure),
     /// A portal's last event.
     PortalClosed(PortalId),
+    /// A session works, but is slower than it could be.
+    Warning(Box<str>),
 }

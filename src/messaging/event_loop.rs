@@ -13,9 +13,10 @@ use super::session::STAGING_BYTES;
 use super::shared::Shared;
 use super::slots::{Origin, Place};
 use super::timers::Timer;
+use super::transport::{Link, see_off};
 use super::{
-    Event, Failure, MessageId, Options, Outgoing, PoolId, Portal, PortalId, Session, SessionId,
-    Transport,
+    Event, Failure, MessageId, Options, Outgoing, PoolId, Portal, PortalId, Reason, Session,
+    SessionId, Transport,
 };
 use crate::error::{Result, refuse};
 use crate::memory::{Budget, Pool};
@@ -23,6 +24,9 @@ use crate::ring::{Ring, Signal};
 
 /// Sets a portal's key in the ring apart from a session's.
 pub(super) const PORTAL_KEY: u32 = 1 << 31;
+
+/// How long a request that is to be given up waits, each time that a device has its message.
+const DEVICE_PAUSE: Duration = Duration::from_millis(5);
 
 /// Each method that takes a ring must be given the same one.
 ///
@@ -36,6 +40,8 @@ pub struct EventLoop {
     pub(super) staging: Box<[u8]>,
     pub(super) signals: Vec<Signal>,
     pub(super) favourite: Favourite,
+    /// Discarded links that have last words to send, each until a time.
+    pub(super) lingering: Vec<(Box<dyn Link>, Instant)>,
     serial: u32,
 }
 
@@ -49,6 +55,7 @@ impl EventLoop {
             staging: vec![0; STAGING_BYTES].into(),
             signals: Vec::new(),
             favourite: Favourite::default(),
+            lingering: Vec::new(),
             serial: 0,
         }
     }
@@ -154,7 +161,7 @@ impl EventLoop {
         if let Some(due) = timeout.and_then(|timeout| Instant::now().checked_add(timeout))
             && shared.messages[message].place != Place::Held
         {
-            shared.messages[message].has_deadline = true;
+            shared.messages[message].alarm = Some(Reason::TimedOut);
             shared.timers.set(Timer::Deadline(message), due);
         }
     }
@@ -184,7 +191,7 @@ impl EventLoop {
 
     /// Ends a request with an event, unless it has had one.
     pub fn cancel(&mut self, message: MessageId) -> bool {
-        self.give_up(message, failure!(Cancelled, "the request was cancelled"))
+        self.give_up(message, Reason::Cancelled)
     }
 
     /// Sends a held message one way, and frees it. False, with it still held, without credit.
@@ -256,13 +263,25 @@ impl EventLoop {
         }
     }
 
-    pub(super) fn give_up(&mut self, message: MessageId, failure: Failure) -> bool {
+    pub(super) fn give_up(&mut self, message: MessageId, reason: Reason) -> bool {
         let (Place::Waiting(session, _) | Place::Asked(session, _)) =
             self.shared.messages[message].place
         else {
             return false;
         };
-        self.sessions[session.0 as usize].give_up(message, failure, &mut self.shared);
+        let (session, shared) = (&mut self.sessions[session.0 as usize], &mut self.shared);
+        if session.is_with_device(message) {
+            shared.messages[message].alarm = Some(reason);
+            shared.timers.set(Timer::Deadline(message), Instant::now() + DEVICE_PAUSE);
+        } else if reason == Reason::TimedOut {
+            session.give_up(
+                message,
+                failure!(TimedOut, "the request's deadline has passed"),
+                shared,
+            );
+        } else {
+            session.give_up(message, failure!(Cancelled, "the request was cancelled"), shared);
+        }
         true
     }
 
@@ -282,6 +301,13 @@ impl EventLoop {
     fn next_serial(&mut self) -> u32 {
         self.serial = self.serial.wrapping_add(1);
         self.serial
+    }
+}
+
+impl Drop for EventLoop {
+    fn drop(&mut self) {
+        let lingering = self.lingering.drain(..).map(|(link, _)| link);
+        see_off(lingering.chain(self.shared.discarded.drain(..)).collect());
     }
 }
 

@@ -29,4 +29,6 @@ pub use options::Options;
 pub use portal::{Portal, PortalId};
 pub use session::{Session, SessionId};
 pub use slots::{MAX_MESSAGES, MessageId};
-pub use transport::Transport;
+#[cfg(rdma)]
+pub use transport::Counts;
+pub use transport::{Transport, rdma_devices};

@@ -59,6 +59,15 @@ impl Outbox {
         self.len() == 0
     }
 
+    /// The message that the oldest payload is in.
+    #[inline]
+    pub fn first_message(&self) -> Option<MessageId> {
+        match self.payloads.front()?.owner {
+            Owner::Message(message) => Some(message),
+            Owner::Copy { .. } => None,
+        }
+    }
+
     pub fn push_bytes(&mut self, bytes: &[u8]) {
         self.copied.extend_from_slice(bytes);
     }
@@ -144,8 +153,8 @@ impl Outbox {
 
     /// Frees the messages that have been here since the last call, as far as there is room
     /// for their copies.
-    pub fn relieve(&mut self, messages: &mut Messages) {
-        for payload in &mut self.payloads {
+    pub fn relieve(&mut self, spare_first: bool, messages: &mut Messages) {
+        for payload in self.payloads.iter_mut().skip(spare_first.into()) {
             if mem::replace(&mut payload.aged, true)
                 && matches!(payload.owner, Owner::Message(it) if messages[it].place == Place::Leaving)
                 && Aside::fits(payload.span.length, messages.budget)

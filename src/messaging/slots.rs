@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{PoolId, SessionId};
+use super::transport::forget_pool;
+use super::{PoolId, Reason, SessionId};
 use crate::memory::{Charge, Pool};
 use crate::sys::Span;
 
@@ -70,7 +71,8 @@ pub(super) struct Slot {
     pub origin: Option<Origin>,
     /// An outbox refers to its memory.
     pub queued: bool,
-    pub has_deadline: bool,
+    /// Why its request is given up when its timer fires, if that is set.
+    pub alarm: Option<Reason>,
     /// A call's request, and then its response.
     pub heap: Option<Box<(Vec<u8>, Charge)>>,
 }
@@ -165,7 +167,7 @@ impl Slots {
             place: Place::Free,
             origin: None,
             queued: false,
-            has_deadline: false,
+            alarm: None,
             heap: None,
         });
         Some(index as u32)
@@ -174,6 +176,9 @@ impl Slots {
 
 impl Drop for Slots {
     fn drop(&mut self) {
-        self.halves.iter().flatten().for_each(|half| half.buffers.close());
+        for half in self.halves.iter().flatten() {
+            forget_pool(&half.buffers);
+            half.buffers.close();
+        }
     }
 }

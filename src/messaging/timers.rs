@@ -22,6 +22,8 @@ pub(super) enum Timer {
     Relief,
     /// File requests may have let go of released messages.
     Returns,
+    /// Discarded links may have sent their last words.
+    Linger,
 }
 
 #[derive(Debug)]

@@ -17,6 +17,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// While sessions wait for a message, one that is stuck in another for this long is taken back.
 const RELIEF_PERIOD: Duration = Duration::from_millis(50);
 const RETURNS_PERIOD: Duration = Duration::from_millis(5);
+/// How long a link outlives its session if its last words have yet to leave, and how many may.
+const LINGER: Duration = Duration::from_secs(5);
+const MAX_LINGERING: usize = 256;
 
 impl EventLoop {
     /// Sends what has gathered, and tells how long the owner may sleep on the ring.
@@ -124,13 +127,18 @@ impl EventLoop {
             Timer::Ping(SessionId(id)) => self.sessions[id as usize].on_ping_timer(shared),
             Timer::Watch(SessionId(id)) => self.sessions[id as usize].on_watch_timer(shared),
             Timer::Deadline(message) => {
-                self.give_up(message, failure!(TimedOut, "the request's deadline has passed"));
+                let reason = shared.messages[message].alarm.expect("its timer was set");
+                self.give_up(message, reason);
             }
             Timer::Accept(portal) => self.take_connections(portal, ring),
             Timer::Relief if shared.messages.any_waiter() => {
                 self.sessions.iter_mut().for_each(|(_, session)| session.relieve(shared));
             }
             Timer::Relief => {}
+            Timer::Linger => {
+                let now = Instant::now();
+                self.lingering.retain_mut(|(link, until)| now < *until && !link.is_spent());
+            }
             Timer::Returns => shared.messages.collect_lent(),
         }
     }
@@ -172,6 +180,12 @@ impl EventLoop {
     fn drop_discarded(&mut self, ring: &mut Ring) {
         while let Some(mut link) = self.shared.discarded.pop() {
             link.unsubscribe(ring);
+            if !link.is_spent() && self.lingering.len() < MAX_LINGERING {
+                self.lingering.push((link, Instant::now() + LINGER));
+            }
+        }
+        if !self.lingering.is_empty() {
+            self.shared.timers.set_unless_set(Timer::Linger, RETURNS_PERIOD);
         }
     }
 }

@@ -14,6 +14,8 @@ mod residency;
 pub mod socket;
 mod stack;
 mod transfer;
+#[cfg(rdma)]
+pub mod verbs;
 
 pub use clock::coarse_time;
 pub use doorbell::Doorbell;

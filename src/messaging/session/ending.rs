@@ -9,6 +9,7 @@ use crate::messaging::failure::failure;
 use crate::messaging::frame::{Kind, decode_text, encode_text};
 use crate::messaging::shared::Shared;
 use crate::messaging::timers::Timer;
+use crate::messaging::transport::see_off;
 use crate::messaging::{Event, Failure, Reason};
 
 impl Session {
@@ -45,6 +46,7 @@ impl Session {
         self.outbox.gather(&mut parts);
         // SAFETY: the outbox keeps its parts.
         let _ = self.link.as_mut().map(|link| unsafe { link.send(&parts) });
+        see_off(self.link.take().into_iter().collect());
     }
 
     pub(super) fn limit_close(&self, shared: &mut Shared) {
@@ -114,6 +116,7 @@ impl Session {
         if mem::replace(&mut self.phase, Phase::Ended) == Phase::Ended {
             return;
         }
+        self.link.iter_mut().for_each(|link| link.let_go());
         shared.discarded.extend(self.link.take());
         (self.seat, self.dial) = (None, None);
         for timer in [Timer::Phase, Timer::Ping, Timer::Watch] {

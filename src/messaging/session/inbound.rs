@@ -195,9 +195,14 @@ impl Session {
         }
     }
 
-    /// After a write, which may have cleared a backlog.
+    /// After a write, which may have ended a stall.
     pub(super) fn check_backlog(&mut self, shared: &mut Shared) {
-        if self.reader.stall == Some(Stall::Backlogged) && !self.is_backlogged() {
+        let over = match self.reader.stall {
+            Some(Stall::Backlogged) => !self.is_backlogged(),
+            Some(Stall::Early) => !self.is_early(self.reader.parser.header().number),
+            Some(Stall::Starved) | None => false,
+        };
+        if over {
             self.reader.stall = None;
             self.read_later(shared);
         }

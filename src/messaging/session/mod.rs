@@ -166,7 +166,8 @@ impl Session {
 
     /// Gets back the messages that it has been stuck with since the last call.
     pub(super) fn relieve(&mut self, shared: &mut Shared) {
-        self.outbox.relieve(&mut shared.messages);
+        let with_device = self.link.as_ref().is_some_and(|link| link.is_reading_message());
+        self.outbox.relieve(with_device, &mut shared.messages);
         self.relieve_reader(shared);
     }
 

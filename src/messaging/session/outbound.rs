@@ -150,6 +150,25 @@ impl Session {
         self.flush_later(shared);
     }
 
+    /// Whether a device has a request's message, which then cannot be given up just yet.
+    pub(in crate::messaging) fn is_with_device(&self, message: MessageId) -> bool {
+        let filling =
+            matches!(self.reader.body, Body::Filling { message: it, .. } if it == message);
+        self.link.as_ref().is_some_and(|link| {
+            filling && link.is_filling_message()
+                || self.outbox.first_message() == Some(message) && link.is_reading_message()
+        })
+    }
+
+    /// Whether an answer has overtaken the news that its request has been sent.
+    #[inline]
+    pub(super) fn is_early(&self, id: u32) -> bool {
+        self.outbox.first_message().is_some_and(|message| {
+            self.outbound.asked.get(id as usize) == Some(&Some(message))
+                && self.is_with_device(message)
+        })
+    }
+
     pub(super) fn fail_all(&mut self, failure: &Failure, shared: &mut Shared) {
         let Outbound { asked, waiting, .. } = mem::take(&mut self.outbound);
         let asked = asked.into_iter().filter_map(|(_, message)| message);
@@ -312,7 +331,7 @@ impl Session {
 fn hand_back(message: MessageId, shared: &mut Shared) {
     let slot = &mut shared.messages[message];
     slot.place = Place::Held;
-    if mem::take(&mut slot.has_deadline) {
+    if slot.alarm.take().is_some() {
         shared.timers.clear(Timer::Deadline(message));
     }
 }

@@ -52,6 +52,7 @@ impl Session {
         let parser = &mut self.reader.parser;
         if let Body::Filling { message, aged } = &mut self.reader.body
             && parser.header().kind != Kind::Response
+            && !self.link.as_ref().is_some_and(|link| link.is_filling_message())
             && mem::replace(aged, true)
             && Aside::fits(parser.received(), shared.messages.budget)
         {

@@ -11,14 +11,12 @@ use crate::messaging::failure::failure;
 use crate::messaging::frame::{HEADER_BYTES, Header, Kind};
 use crate::messaging::parser::{Parser, Step, Target};
 use crate::messaging::shared::Shared;
-use crate::messaging::transport::Received;
+use crate::messaging::transport::{LARGE_BYTES, Received};
 use crate::messaging::{Failure, MessageId};
 use crate::sys::Span;
 
 /// The size of the shared buffer. After reading this much, a session lets the others have their turn.
 pub(in crate::messaging) const STAGING_BYTES: usize = 256 << 10;
-/// From this size on, the rest of a body is worth a part of its own in a read.
-const DIRECT_BYTES: usize = 16 << 10;
 
 /// Why a session has stopped reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +25,8 @@ pub(super) enum Stall {
     Starved,
     /// Its peer is not taking the answers that it has.
     Backlogged,
+    /// An answer has come for a message that the link has yet to give back.
+    Early,
 }
 
 /// What the body that is arriving is for.
@@ -96,7 +96,7 @@ impl Session {
             if matches!(self.reader.body, Body::Parked(_)) && !self.make_room_for_parked(shared) {
                 return Ok(());
             }
-            let room = self.reader.parser.room().filter(|room| room.length >= DIRECT_BYTES);
+            let room = self.reader.parser.room().filter(|room| room.length >= LARGE_BYTES);
             let ahead = self.read_ahead(shared);
             let staged = Span::of_mut(&mut staging[..ahead]);
             let parts = [room.unwrap_or(staged), staged];
@@ -168,6 +168,10 @@ impl Session {
         match (header.kind, self.phase, self.is_server) {
             (Kind::Request, Phase::Open, true) | (Kind::OneWay, Phase::Open, _) => {
                 self.begin_arrival(header, shared)
+            }
+            (Kind::Response | Kind::Error, Phase::Open, false) if self.is_early(header.number) => {
+                self.reader.stall = Some(Stall::Early);
+                Ok(None)
             }
             (Kind::Response, Phase::Open, false) => self.begin_response(header, shared).map(Some),
             (Kind::Hello, Phase::Greeting, true)

@@ -2,6 +2,7 @@
 
 use super::read::lost;
 use super::{Outcome, Phase, Session};
+use crate::messaging::Event;
 use crate::messaging::shared::Shared;
 use crate::ring::Ring;
 
@@ -23,6 +24,8 @@ impl Session {
                 if self.phase == Phase::Open {
                     self.check_backlog(shared);
                     self.check_writable(shared);
+                    let warning = self.link.as_mut().and_then(|link| link.take_warning());
+                    shared.events.extend(warning.map(|text| Event::Warning(text.into())));
                 }
             }
             _ => self.write(shared),

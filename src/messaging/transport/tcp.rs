@@ -9,15 +9,15 @@ use std::os::fd::AsFd;
 
 use socket2::{Domain, Socket, Type};
 
-use super::{Link, Listener, Received, Source};
+use super::{Link, Listener, Received, Source, Subscriber};
 use crate::error::{Error, Kind, Result};
-use crate::ring::{Ring, Subscription};
+use crate::ring::Ring;
 use crate::sys::{Errno, Span, socket};
 
 /// A socket, and what it is for.
 pub(super) struct Tcp<Role> {
     socket: Socket,
-    subscription: Option<Subscription>,
+    subscriber: Subscriber,
     role: Role,
 }
 
@@ -36,16 +36,11 @@ pub(super) type Acceptor = Tcp<Listening>;
 
 impl<Role: Send> Source for Tcp<Role> {
     fn subscribe(&mut self, ring: &mut Ring, key: u32) -> Result<()> {
-        if self.subscription.is_none() {
-            self.subscription = Some(ring.subscribe(self.socket.as_fd(), key)?);
-        }
-        Ok(())
+        self.subscriber.subscribe(ring, self.socket.as_fd(), key)
     }
 
     fn unsubscribe(&mut self, ring: &mut Ring) {
-        if let Some(subscription) = self.subscription.take() {
-            ring.unsubscribe(subscription);
-        }
+        self.subscriber.unsubscribe(ring);
     }
 }
 
@@ -63,7 +58,7 @@ impl Connection {
         // A turn's messages are gathered here, so the kernel has nothing to wait for.
         socket.set_tcp_nodelay(true)?;
         let role = Connected { peer, readable: false, writable: true, hung_up: false };
-        Ok(Tcp { socket, subscription: None, role })
+        Ok(Tcp { socket, subscriber: Subscriber::default(), role })
     }
 }
 
@@ -138,7 +133,7 @@ impl Acceptor {
             // The system cuts this to its own limit.
             socket.listen(i32::MAX)?;
             let bound = socket.local_addr()?.as_socket().unwrap_or(address);
-            Ok(Tcp { socket, subscription: None, role: Listening(bound) })
+            Ok(Tcp { socket, subscriber: Subscriber::default(), role: Listening(bound) })
         };
         bind().map_err(|error| Error::os(error.into(), &format!("cannot listen on {address}")))
     }

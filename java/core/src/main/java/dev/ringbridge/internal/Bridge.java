@@ -82,6 +82,7 @@ public final class Bridge {
   public static final int REQUEST_DSYNC = 1 << 1;
 
   public static final int TRANSPORT_TCP = 0;
+  public static final int TRANSPORT_RDMA = 1;
 
   public static final int EVENT_REQUEST = 0;
   public static final int EVENT_RESPONSE = 1;
@@ -96,6 +97,7 @@ public final class Bridge {
   public static final int EVENT_BROKEN = 10;
   public static final int EVENT_PORTAL_FAILED = 11;
   public static final int EVENT_PORTAL_CLOSED = 12;
+  public static final int EVENT_WARNING = 13;
 
   /** The most events that {@link #loopReceive} gives at once. */
   public static final int BATCH_EVENTS = 1024;

@@ -65,8 +65,9 @@ public final class ClientSession extends Session {
   }
 
   /**
-   * Starts to connect to {@code tcp://host:port/path?query}. Any thread may call this. The host is
-   * looked up on another thread, and each of its addresses is tried in turn.
+   * Starts to connect to {@code tcp://host:port/path?query}, or the same with {@code rdma://}. Any
+   * thread may call this. The host is looked up on another thread, and each of its addresses is
+   * tried in turn.
    *
    * @throws IllegalArgumentException if the URI is of another form, or has over 4,096 bytes
    * @throws IllegalStateException if the loop is closed
@@ -121,7 +122,8 @@ public final class ClientSession extends Session {
 
   /**
    * Ends a request of this loop's in {@link Handler#onError}, without waiting for the server, and
-   * tells the server.
+   * tells the server. Over RDMA, a large message that is on the wire gets there first, so its
+   * response may come after all.
    *
    * @return false if it has ended already, though its callback may be yet to come
    */

@@ -6,6 +6,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.URI;
 import java.net.UnknownHostException;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -34,9 +35,13 @@ record Location(int transport, String host, int port) {
       throw new IllegalArgumentException(
           "the URI has %d bytes, and the most is %d".formatted(length, MAX_URI_BYTES));
     }
-    if (!"tcp".equalsIgnoreCase(uri.getScheme())) {
-      throw new IllegalArgumentException(uri + " does not begin with tcp://");
-    }
+    int transport =
+        switch (Objects.toString(uri.getScheme(), "").toLowerCase(Locale.ROOT)) {
+          case "tcp" -> Bridge.TRANSPORT_TCP;
+          case "rdma" -> Bridge.TRANSPORT_RDMA;
+          default ->
+              throw new IllegalArgumentException(uri + " does not begin with tcp:// or rdma://");
+        };
     Matcher authority = AUTHORITY.matcher(Objects.toString(uri.getRawAuthority(), ""));
     if (!authority.matches() || Integer.parseInt(authority.group(2)) > MAX_PORT) {
       throw new IllegalArgumentException(
@@ -44,8 +49,7 @@ record Location(int transport, String host, int port) {
               + " needs a host and a port up to 65535, as in tcp://example.org:7000 or"
               + " tcp://[::1]:7000");
     }
-    return new Location(
-        Bridge.TRANSPORT_TCP, authority.group(1), Integer.parseInt(authority.group(2)));
+    return new Location(transport, authority.group(1), Integer.parseInt(authority.group(2)));
   }
 
   /** Whether {@link #lookUp} is quick. */

@@ -1,5 +1,6 @@
 package dev.ringbridge.messaging;
 
+import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.Dispatcher;
 import dev.ringbridge.internal.JdkMemory;
@@ -131,7 +132,8 @@ final class Router {
       long first = batch.get(next++);
       long second = batch.get(next++);
       int kind = (int) first & 0xff;
-      callbacks += kind == Bridge.EVENT_ARRIVED || kind == Bridge.EVENT_PORTAL_CLOSED ? 0 : 1;
+      boolean unseen = kind == Bridge.EVENT_ARRIVED || kind >= Bridge.EVENT_PORTAL_CLOSED;
+      callbacks += unseen ? 0 : 1;
       try {
         int subject = (int) (first >>> 32);
         int object = (int) second;
@@ -190,6 +192,7 @@ final class Router {
       case Bridge.EVENT_PORTAL_FAILED ->
           portal(subject).handler.onFailure(null, failure(reason, text));
       case Bridge.EVENT_PORTAL_CLOSED -> portals.remove(subject);
+      case Bridge.EVENT_WARNING -> Background.warnOnce(Bridge.loopText(loop, text));
       default -> throw new AssertionError(kind);
     }
   }

@@ -62,8 +62,9 @@ public final class ServerPortal implements AutoCloseable {
   }
 
   /**
-   * Listens on {@code tcp://host:port}, and on no other address. Port 0 has the system choose one.
-   * A name is looked up on the calling thread, which may be any, and its first address is used.
+   * Listens on {@code tcp://host:port} or {@code rdma://host:port}, and on no other address. Port 0
+   * has the system choose one. A name is looked up on the calling thread, which may be any, and its
+   * first address is used.
    *
    * @throws IOException if the host is unknown, or the address is in use or is not this machine's
    * @throws IllegalArgumentException if the URI is of another form
