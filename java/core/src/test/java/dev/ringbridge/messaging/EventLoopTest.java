@@ -283,8 +283,14 @@ class EventLoopTest {
   }
 
   private static Set<String> sockets() throws IOException {
-    Set<String> sockets = new HashSet<>(Proc.descriptors().values());
-    sockets.removeIf(target -> !target.startsWith("socket:"));
+    Set<String> sockets = new HashSet<>();
+    Proc.descriptors()
+        .forEach(
+            (number, target) -> {
+              if (target.startsWith("socket:") || target.endsWith("/rdma_cm")) {
+                sockets.add(number + " " + target);
+              }
+            });
     return sockets;
   }
 }

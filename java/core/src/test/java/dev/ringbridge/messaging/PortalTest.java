@@ -6,12 +6,14 @@ import static dev.ringbridge.messaging.Network.assertFailure;
 import static dev.ringbridge.messaging.Network.message;
 import static dev.ringbridge.support.Checks.refused;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNull;
 
 import dev.ringbridge.messaging.MessagingException.Reason;
+import dev.ringbridge.support.Data;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
@@ -127,6 +129,19 @@ class PortalTest {
       } else {
         assertEquals(List.of("worker " + i % 3), clients.get(i).texts());
       }
+    }
+  }
+
+  @Test
+  void oneLoopAndPoolServeTcpBesideAnyOtherTransport() throws IOException {
+    MessagePool pool = net.pool(100_000, 4);
+    for (URI uri : List.of(ANY_PORT, URI.create("tcp://127.0.0.1:0"), ANY_PORT)) {
+      Client client =
+          net.connect(
+              ServerPortal.listen(net.loop, uri, offer -> offer.accept(pool, Network::echo)).uri());
+      client.session.request(message(pool, Data.bytes(100_000)));
+      net.until(() -> client.responses.size() == 1);
+      assertArrayEquals(Data.bytes(100_000), client.responses.get(0));
     }
   }
 
