@@ -74,6 +74,7 @@ class MisuseTest {
     String storm =
         "for i in $(seq $0); do for t in /proc/$1/task/*; do kill -PIPE ${t##*/} 2>/dev/null; done;"
             + " sleep 0.05; done";
+    long othersWorkers = workers();
     Process signals =
         Command.of("sh", "-c", storm, 20 * seconds, ProcessHandle.current().pid()).start();
     try {
@@ -98,10 +99,13 @@ class MisuseTest {
           return free.size() == watched.count();
         });
     watched.close();
-    afterCollections(
-        "the dropped rings' workers end", () -> !Proc.threads().contains("ringbridge-work"));
+    afterCollections("the dropped rings' workers end", () -> workers() <= othersWorkers);
     assertTrue(
         reaped.get() > 100 && refusals.get() > 100, reaped + " reaped, " + refusals + " refused");
+  }
+
+  private static long workers() throws IOException {
+    return Proc.threads().stream().filter("ringbridge-work"::equals).count();
   }
 
   /** The threads end with requests in flight, and leave their rings to the next ones. */
