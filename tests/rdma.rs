@@ -185,26 +185,27 @@ impl RawClient {
 }
 
 #[test]
-fn a_peer_reaches_only_its_own_message_and_only_until_that_is_delivered() {
+fn a_window_is_written_whole_and_once_and_closes_before_its_message_is_delivered() {
     if is_skipped() {
         return;
     }
-    for misdeed in ["past the end", "too short", "afterwards"] {
+    for misdeed in ["too short", "again and again", "afterwards"] {
         let mut server = Node::new(None, SIZE, 2);
         let address = server.listen(place());
         let (mut client, window) = RawClient::with_window(&mut server, address);
         server.passive = true;
         let mut expected = vec![0; 2 * SIZE];
         match misdeed {
-            "past the end" => {
-                client.write(
-                    &mut server,
-                    &[1; 8],
-                    Remote { address: window.address + SIZE as u64, ..window },
-                );
-                assert!(client.failed);
-            }
             "too short" => client.write(&mut server, &[1; SIZE - 1], window),
+            "again and again" => {
+                client.close_window(&mut server, window);
+                client.send(
+                    &mut server,
+                    &[[1, 0, 0, 0], (SIZE as u32).to_le_bytes()].concat(),
+                    None,
+                );
+                client.until(&mut server, |it| it.packets.last().unwrap()[0] == 4);
+            }
             _ => {
                 client.write(&mut server, &pattern(SIZE), window);
                 client.close_window(&mut server, window);

@@ -99,7 +99,10 @@ impl Session {
     /// After a write, which may have been the last.
     #[inline]
     pub(super) fn check_left(&mut self, shared: &mut Shared) {
-        if self.heard_end && self.mute == Some(None) {
+        if self.heard_end
+            && self.mute == Some(None)
+            && self.link.as_mut().is_none_or(|link| link.is_spent())
+        {
             self.end(None, shared);
         }
     }

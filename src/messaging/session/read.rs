@@ -108,7 +108,7 @@ impl Session {
                 Received::Nothing => return Ok(()),
                 Received::End => return self.on_end_of_stream(shared),
             };
-            self.liveness.heard = true;
+            self.liveness.heard |= count > 0;
             total += count;
             let direct = room.map_or(0, |room| room.length.min(count));
             if direct > 0 {

@@ -80,9 +80,8 @@ pub struct Completion {
 pub struct QueuePair {
     channel: *mut ibv_comp_channel,
     completions: *mut ibv_cq,
-    /// Null if the device has none of the type that belongs to one queue pair.
+    /// Null if the device has no sound one of the type that belongs to one queue pair.
     window: *mut ibv_mw,
-    ignores_window_bounds: bool,
     /// The receives, and the signalled sends, that have yet to complete.
     receives: usize,
     sends: usize,
@@ -97,15 +96,7 @@ impl QueuePair {
     pub fn new(endpoint: Endpoint, sends: u32, receives: u32) -> Result<QueuePair> {
         let (domain, id) = (endpoint.domain()?.0.as_ptr(), endpoint.id);
         let (channel, completions, window) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-        let mut it = QueuePair {
-            channel,
-            completions,
-            window,
-            ignores_window_bounds: true,
-            receives: 0,
-            sends: 0,
-            endpoint,
-        };
+        let mut it = QueuePair { channel, completions, window, receives: 0, sends: 0, endpoint };
         // SAFETY: each call is given what the ones before it made, and dropping frees what was made.
         unsafe {
             let (context, depth) = ((*id).verbs, (sends + receives) as i32);
@@ -125,11 +116,7 @@ impl QueuePair {
                 max_inline_data: 0,
             };
             succeeded(rdma_create_qp(id, domain, &mut attributes))?;
-            let mut device: ibv_device_attr = mem::zeroed();
-            succeeded(ibv_query_device(context, &mut device))?;
-            it.ignores_window_bounds = device.vendor_id == SOFT_ROCE_VENDOR;
-            // iWARP has no write that tells its target the count.
-            if (*(*context).device).transport_type == ibv_transport_type::IBV_TRANSPORT_IB {
+            if has_sound_windows(context)? {
                 it.window = ibv_alloc_mw(domain, ibv_mw_type::IBV_MW_TYPE_2);
             }
         }
@@ -150,12 +137,6 @@ impl QueuePair {
     /// Whether it can open a window.
     pub fn has_window(&self) -> bool {
         !self.window.is_null()
-    }
-
-    /// Whether an open window lets the peer write all of the registration under it, as soft-RoCE's
-    /// does.
-    pub fn ignores_window_bounds(&self) -> bool {
-        self.ignores_window_bounds
     }
 
     /// A key for the window that differs from its last.
@@ -281,11 +262,15 @@ impl QueuePair {
         unsafe {
             let mut attributes: ibv_qp_attr = mem::zeroed();
             attributes.qp_state = ibv_qp_state::IBV_QPS_ERR;
-            ibv_modify_qp(queue_pair, &mut attributes, ibv_qp_attr_mask::IBV_QP_STATE.0 as i32);
+            let mask = ibv_qp_attr_mask::IBV_QP_STATE.0 as i32;
+            // A device that has gone takes no order, and flushes nothing.
+            let flushing = ibv_modify_qp(queue_pair, &mut attributes, mask) == 0;
             let end = Instant::now() + DRAIN_PATIENCE;
-            while self.receives + self.sends > 0 && Instant::now() < end {
-                if !matches!(self.poll(), Ok(Some(_))) {
-                    thread::yield_now();
+            while flushing && self.receives + self.sends > 0 && Instant::now() < end {
+                match self.poll() {
+                    Ok(Some(_)) => {}
+                    Ok(None) => thread::yield_now(),
+                    Err(_) => break,
                 }
             }
             if self.has_window() {
@@ -346,6 +331,23 @@ impl Drop for QueuePair {
             }
         }
     }
+}
+
+/// # Safety
+///
+/// `context` must be open.
+unsafe fn has_sound_windows(context: *mut ibv_context) -> Result<bool> {
+    // SAFETY: the caller's duty. Zeros are valid.
+    let (device, transport) = unsafe {
+        let mut device: ibv_device_attr = mem::zeroed();
+        succeeded(ibv_query_device(context, &mut device))?;
+        (device, (*(*context).device).transport_type)
+    };
+    // Soft-RoCE holds a peer neither to a window's bounds nor to closing it once. And iWARP has no
+    // write that tells its target the count.
+    let trusted = || std::env::var_os("RINGBRIDGE_SOFT_ROCE_WINDOWS").is_some();
+    Ok(transport == ibv_transport_type::IBV_TRANSPORT_IB
+        && (device.vendor_id != SOFT_ROCE_VENDOR || trusted()))
 }
 
 /// Links a list's items in order, and gives the first.

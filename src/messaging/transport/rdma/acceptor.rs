@@ -10,6 +10,8 @@ use crate::ring::Ring;
 use crate::sys::Errno;
 use crate::sys::verbs::{Endpoint, News};
 
+const SHORTAGES: [Errno; 4] = [Errno::ENOMEM, Errno::EPERM, Errno::EMFILE, Errno::ENFILE];
+
 pub struct Acceptor {
     endpoint: Endpoint,
     address: SocketAddr,
@@ -51,11 +53,12 @@ impl Listener for Acceptor {
     fn accept(&mut self) -> Result<Option<Box<dyn Link>>> {
         while let Some(news) = self.endpoint.news().map_err(verbs_failed)? {
             match news {
-                News::Request(endpoint) => {
-                    return Ok(Some(Box::new(Connection::accept(
-                        endpoint.map_err(verbs_failed)?,
-                    )?)));
-                }
+                News::Request(it) => match it.map_err(verbs_failed).and_then(Connection::accept) {
+                    Ok(connection) => return Ok(Some(Box::new(connection))),
+                    Err(error) if SHORTAGES.contains(&error.errno()) => return Err(error),
+                    // Its client has given up, say. The next may do better.
+                    Err(_) => {}
+                },
                 News::Failed(cause) => return Err(failed(Errno::ENODEV, cause)),
                 _ => {}
             }

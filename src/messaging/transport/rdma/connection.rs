@@ -178,10 +178,10 @@ impl Link for Connection {
     }
 
     unsafe fn send(&mut self, parts: &[Span]) -> Result<usize> {
-        self.failure.clone().map_or(Ok(()), Err)?;
         // SAFETY: the caller's duty.
         let count = self.stream().map_or(0, |stream| unsafe { stream.send(parts) });
-        self.post().map(|()| count)
+        // A write may have been delivered just before a failure, and have an answer.
+        self.post().map(|()| count).or_else(|error| if count > 0 { Ok(count) } else { Err(error) })
     }
 
     unsafe fn receive(&mut self, parts: &[Span]) -> Result<Received> {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::memory::Locator;
 use crate::messaging::transport::{LARGE_BYTES, Received};
 use crate::sys::Span;
-use crate::sys::verbs::{Local, Registration, Remote, Work};
+use crate::sys::verbs::{Local, Remote, Work};
 
 /// Where this end's offer stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +38,8 @@ pub(super) struct Stream {
     /// The end has been asked for, and has yet to be sent.
     ending: bool,
     locator: Locator,
-    /// The open window's bytes alone, for a device that needs that.
-    under_window: Option<Registration>,
+    /// How many bytes that the peer offered must come as data, before it gets another window.
+    declined: usize,
     /// Why large payloads are being copied.
     pub warning: Option<String>,
 }
@@ -52,7 +52,7 @@ impl Stream {
             receiving: Receiving::Data,
             ending: false,
             locator: Locator::default(),
-            under_window: None,
+            declined: 0,
             warning: None,
         }
     }
@@ -91,7 +91,7 @@ impl Stream {
                     _,
                     &mut Receiving::Open { room, key, written },
                 ) if closed == key => {
-                    self.under_window = None;
+                    self.declined = if written { 0 } else { room.length };
                     self.receiving = if written { Receiving::Filled(room) } else { wipe(room) };
                 }
                 _ => return Err(violation("a packet or a write is out of place")),
@@ -158,7 +158,8 @@ impl Stream {
                 }
             } else if room.length > 0 {
                 // SAFETY: the caller vouches for the room, and the bytes are in a packet's buffer.
-                total += unsafe { copy(bytes, &mut room) };
+                let count = unsafe { copy(bytes, &mut room) };
+                (total, self.declined) = (total + count, self.declined.saturating_sub(count));
             } else {
                 let Some(next) = parts.next() else { break };
                 room = next;
@@ -184,7 +185,6 @@ impl Stream {
     /// Ends the device's use of all memory.
     pub fn stop(&mut self) {
         self.packets.queue_pair.stop();
-        self.under_window = None;
         if let Receiving::Open { room, .. } | Receiving::Filled(room) = self.receiving {
             wipe(room);
         }
@@ -224,9 +224,10 @@ impl Stream {
     }
 
     fn answer_offer(&mut self, room: Span, count: usize) {
-        match Some(room).filter(|room| room.length == count).and_then(|room| self.for_window(room))
-        {
-            Some(local) => {
+        // Otherwise a peer could keep a window open by offering the same bytes again and again.
+        let room = Some(room).filter(|room| room.length == count && self.declined == 0);
+        match room.and_then(|room| Some((room, self.registered(room)?))) {
+            Some((room, local)) => {
                 let key = self.packets.queue_pair.next_window_key();
                 let window = Packet::Window(Remote { address: room.address as u64, key });
                 self.packets.push(Some(Work::OpenWindow(local, key)), window, 0);
@@ -239,16 +240,6 @@ impl Stream {
         }
     }
 
-    fn for_window(&mut self, room: Span) -> Option<Local> {
-        let in_pool = self.registered(room)?;
-        if !self.packets.queue_pair.ignores_window_bounds() {
-            return Some(in_pool);
-        }
-        let alone =
-            Registration::new(self.packets.domain, room.address..room.address + room.length, true);
-        Some(Local::new(room, self.under_window.insert(alone.ok()?)))
-    }
-
     /// A span that is large, and is in a message that the device can use.
     fn registered(&mut self, span: Span) -> Option<Local> {
         if span.length < LARGE_BYTES {
@@ -259,7 +250,7 @@ impl Stream {
                 Ok(local) => return local,
                 Err(error) => error.to_string(),
             },
-            false => "the device has no memory windows of type 2".into(),
+            false => "the device has no memory windows that confine a peer".into(),
         };
         self.warning = Some(format!("large RDMA messages are being copied; {cause}"));
         None
