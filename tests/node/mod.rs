@@ -104,7 +104,7 @@ impl Node {
                     self.inner.respond(Outgoing { message, swapped: true, length });
                 }
                 Event::OneWay(_, message, _) => self.inner.release(message, ""),
-                Event::Arrived(..) | Event::Established(_) => {}
+                Event::Arrived(..) | Event::Established(_) | Event::Warning(_) => {}
                 event => self.events.push(event),
             }
         }
