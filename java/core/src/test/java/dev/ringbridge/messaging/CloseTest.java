@@ -44,7 +44,7 @@ class CloseTest {
     net.until(() -> server.requests.size() == 2);
     (byServer ? server.session : client.session).close();
     if (byServer) {
-      net.settle();
+      net.loop.run(Duration.ofMillis(700));
     }
     client.session.request(pool.acquire());
     net.until(() -> client.errors.size() == 1);
@@ -178,8 +178,8 @@ class CloseTest {
   void closingALoopFinishesWhatItCanAndEndsTheRest() throws IOException {
     EventLoop other = net.start("server");
     MessagePool serverPool = MessagePool.create(other, 64, 64, 2);
-    Client answered = net.connect(net.serve(serverPool, Network::echo));
-    Client ignored = net.connect(net.serve(serverPool, (session, request) -> {}));
+    Client answered = net.established(net.serve(serverPool, Network::echo));
+    Client ignored = net.established(net.serve(serverPool, (session, request) -> {}));
     MessagePool pool = net.pool(64, 3);
     answered.session.request(pool.acquire());
     ignored.session.request(pool.acquire());

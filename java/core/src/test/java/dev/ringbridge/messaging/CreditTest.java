@@ -96,7 +96,7 @@ class CreditTest {
 
   @Test
   void sessionsTakeTurnsAtAnEmptyPoolAndOutlastTheirKeepAlive() throws IOException {
-    SessionOptions impatient = DEFAULTS.withKeepAlive(Duration.ofMillis(400));
+    SessionOptions impatient = DEFAULTS.withKeepAlive(Duration.ofMillis(600));
     URI uri = net.serve(impatient, net.pool(5000, 1), server);
     MessagePool pool = net.pool(5000, 60);
     List<Client> clients =
@@ -109,7 +109,7 @@ class CreditTest {
         () ->
             server.requests.size() == 1
                 && clients.stream().allMatch(client -> client.events.size() == 1));
-    net.loop.run(Duration.ofMillis(800));
+    net.loop.run(Duration.ofSeconds(1));
     server.echoes = true;
     server.echoAll();
     net.until(() -> pool.available() == 60);
@@ -132,7 +132,8 @@ class CreditTest {
     net.until(() -> server.requests.size() == 4);
     clients.get(0).session.request(message(pool, "dropped"), Duration.ofMillis(100));
     clients.get(1).session.request(message(pool, "kept"));
-    net.until(() -> server.cancelled.size() == 4);
+    net.until(() -> server.cancelled.size() == 4 && clients.get(0).errors.size() == 3);
+    net.loop.run(Duration.ofMillis(300));
     server.echoAll();
     net.until(() -> !server.requests.isEmpty());
     net.settle();

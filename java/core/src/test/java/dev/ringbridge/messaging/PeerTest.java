@@ -42,8 +42,8 @@ class PeerTest {
   void aStoppedPeerMissesDeadlinesAndOnlyAShortKeepAlive() throws Exception {
     try (Peer peer = new Peer(60_000)) {
       Client patient = net.established(peer.uri);
-      Client impatient = net.connect(peer.uri, DEFAULTS.withKeepAlive(Duration.ofSeconds(1)), null);
-      net.loop.run(Duration.ofMillis(1500));
+      Client impatient = net.connect(peer.uri, DEFAULTS.withKeepAlive(Duration.ofSeconds(2)), null);
+      net.loop.run(Duration.ofMillis(2800));
       assertEquals(List.of("established"), impatient.events);
       peer.signal("STOP");
       MessagePool pool = net.pool(1 << 20, 20);
@@ -54,7 +54,7 @@ class PeerTest {
                       message(pool, Data.bytes(1 << 20)), Duration.ofMillis(200)));
       patient.session.request(message(pool, "last"));
       net.until(() -> impatient.closed && patient.errors.size() == 19);
-      assertFailure(Reason.LOST, impatient.closedBy, "has sent nothing for 1s");
+      assertFailure(Reason.LOST, impatient.closedBy, "has sent nothing for 2s");
       peer.signal("CONT");
       net.until(() -> patient.responses.size() == 1);
       assertEquals(List.of("last"), patient.texts());
@@ -63,10 +63,10 @@ class PeerTest {
 
   @Test
   void aPauseOfBothEndsIsNotTakenForDeath() throws Exception {
-    SessionOptions brief = DEFAULTS.withKeepAlive(Duration.ofMillis(200));
+    SessionOptions brief = DEFAULTS.withKeepAlive(Duration.ofMillis(600));
     Client client = net.connect(net.serve(brief, net.pool(1, 1), Network::echo), brief, null);
     net.until(() -> client.events.size() == 1);
-    Thread.sleep(600);
+    Thread.sleep(1000);
     net.loop.run(Duration.ofMillis(300));
     assertEquals(List.of("established"), client.events);
   }

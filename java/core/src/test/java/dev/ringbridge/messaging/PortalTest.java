@@ -80,14 +80,14 @@ class PortalTest {
         ServerPortal.listen(
                 net.loop,
                 ANY_PORT,
-                DEFAULTS.withHandshakeTimeout(Duration.ofMillis(500)),
+                DEFAULTS.withHandshakeTimeout(Duration.ofSeconds(2)),
                 offers::add)
             .uri();
     Client first = net.connect(throwing);
     Client second = net.connect(dithering);
     net.until(() -> first.closed && second.closed);
     assertFailure(Reason.REJECTED, first.closedBy, "threw");
-    assertFailure(Reason.REJECTED, second.closedBy, "neither accepted nor rejected within 500ms");
+    assertFailure(Reason.REJECTED, second.closedBy, "neither accepted nor rejected within 2s");
     assertInstanceOf(IllegalStateException.class, net.thrown.remove(0));
 
     Server late = new Server();

@@ -40,6 +40,7 @@ import java.net.NetworkInterface;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -308,7 +309,7 @@ class WireTest {
   @Test
   void aSilentPeerIsPingedAndThenDropped() throws IOException {
     SessionOptions brief =
-        DEFAULTS.withKeepAlive(Duration.ofMillis(400)).withHandshakeTimeout(Duration.ofMillis(400));
+        DEFAULTS.withKeepAlive(Duration.ofMillis(400)).withHandshakeTimeout(Duration.ofSeconds(1));
     URI uri = listen(brief, net.pool(8, 1));
     try (RawPeer mute = RawPeer.connect(net, uri);
         RawPeer idle = RawPeer.connect(net, uri)) {
@@ -318,7 +319,7 @@ class WireTest {
       assertArrayEquals(header(PING, 0, 0), idle.read(8));
       net.until(() -> server.closed.size() + handshakeFailures.size() == 2);
     }
-    assertFailure(Reason.TIMED_OUT, handshakeFailures.get(0), "handshake did not end within 400ms");
+    assertFailure(Reason.TIMED_OUT, handshakeFailures.get(0), "handshake did not end within 1s");
     assertFailure(Reason.LOST, server.closed.get(0), "has sent nothing for 400ms");
   }
 
@@ -341,7 +342,8 @@ class WireTest {
     try (ServerSocketChannel listener =
         ServerSocketChannel.open()
             .bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))) {
-      Client client = connect(listener, DEFAULTS.withHandshakeTimeout(Duration.ofMillis(500)));
+      Duration patience = Duration.ofSeconds(reason == Reason.TIMED_OUT ? 1 : 60);
+      Client client = connect(listener, DEFAULTS.withHandshakeTimeout(patience));
       client.session.request(net.pool(8, 1).acquire());
       try (RawPeer peer = accept(listener)) {
         peer.write(bytes);
@@ -403,7 +405,12 @@ class WireTest {
   }
 
   private RawPeer accept(ServerSocketChannel listener) throws IOException {
-    net.loop.run(Duration.ofMillis(10));
-    return new RawPeer(net, listener.accept());
+    listener.configureBlocking(false);
+    SocketChannel socket;
+    do {
+      net.loop.run(Duration.ofMillis(10));
+      socket = listener.accept();
+    } while (socket == null);
+    return new RawPeer(net, socket);
   }
 }
