@@ -2,11 +2,12 @@
 
 use std::any::Any;
 use std::ffi::OsString;
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use jni::objects::{JByteArray, JLongArray, JString, JThrowable};
+use jni::objects::{JByteArray, JLongArray, JObject, JString, JThrowable};
 use jni::sys::{jlongArray, jstring};
 use jni::{Env, EnvUnowned, Outcome, jni_sig, jni_str};
 
@@ -101,6 +102,11 @@ impl<'local> Call<'local> {
 
     pub fn path(&mut self, bytes: &JByteArray) -> Result<PathBuf> {
         self.jvm(|env| Ok(OsString::from_vec(env.convert_byte_array(bytes)?).into()))
+    }
+
+    /// The number in a `FileDescriptor`, which is negative once that has begun to close.
+    pub fn descriptor(&mut self, descriptor: &JObject) -> Result<RawFd> {
+        self.jvm(|env| env.get_field(descriptor, jni_str!("fd"), jni_sig!("I"))?.i())
     }
 
     #[cold]

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use jni::jni_mangle;
 use jni::objects::{JByteArray, JClass, JLongArray, JObject, JString};
-use jni::{jni_mangle, jni_sig, jni_str};
 
 use super::call::Call;
 use super::copier::JvmCopier;
@@ -88,7 +88,7 @@ pub fn channel_open(
     background: bool,
 ) -> Option<Box<Arc<Channel>>> {
     call.run(|call| {
-        let file = opening(call, &path, &name, flags)?.open_unless_special()?;
+        let file = opening(call.path(&path)?, call.text(&name)?, flags).open_unless_special()?;
         file.map_or(Ok(None), |file| handle(&file, background))
     })
 }
@@ -198,7 +198,7 @@ pub fn channel_copy(
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn channel_duplicate_onto(call: Call, _: JClass, channel: &Arc<Channel>, target: JObject) {
     call.run(|call| {
-        let target = call.jvm(|env| env.get_field(&target, jni_str!("fd"), jni_sig!("I"))?.i())?;
+        let target = call.descriptor(&target)?;
         // SAFETY: Java has opened the target for this, and keeps it open.
         let duplicated = unsafe { channel.file().duplicate_onto(target) };
         duplicated.map_err(|errno| Error::file(errno, channel.file().name()))

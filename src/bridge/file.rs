@@ -1,14 +1,15 @@
 //! Open files.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jni::jni_mangle;
-use jni::objects::{JByteArray, JClass, JString};
+use jni::objects::{JByteArray, JClass, JObject, JString};
 
 use super::call::Call;
-use crate::error::Result;
+use crate::error::refuse;
 use crate::file::{Creation, Descriptor, DirectIo, File, Opening, SyncScope};
-use crate::sys::Direction;
+use crate::sys::{self, Direction};
 
 // The bits of `Bridge.OPEN_*`.
 const READ: i32 = 1;
@@ -28,17 +29,12 @@ const HAS_MODE: i32 = 1 << 12;
 const MODE_SHIFT: i32 = 13;
 
 /// Reads the flags as `FileChannel.open` reads its options.
-pub(super) fn opening(
-    call: &mut Call,
-    path: &JByteArray,
-    name: &JString,
-    flags: i32,
-) -> Result<Opening> {
+pub(super) fn opening(path: PathBuf, name: String, flags: i32) -> Opening {
     let has = |flag| flags & flag != 0;
     let write = has(WRITE | APPEND);
-    Ok(Opening {
-        path: call.path(path)?,
-        name: call.text(name)?,
+    Opening {
+        path,
+        name,
         read: has(READ) || !write,
         write,
         append: has(APPEND),
@@ -57,7 +53,7 @@ pub(super) fn opening(
             (_, true) => DirectIo::Preferred,
             _ => DirectIo::Off,
         },
-    })
+    }
 }
 
 /// Those of the flags that still describe an open file. `DSYNC` stands for `SYNC` too.
@@ -80,7 +76,35 @@ pub fn file_open(
     name: JString,
     flags: i32,
 ) -> Option<Box<Arc<File>>> {
-    call.run(|call| Ok(Some(Box::new(Arc::new(opening(call, &path, &name, flags)?.open()?)))))
+    call.run(|call| {
+        Ok(Some(Box::new(Arc::new(opening(call.path(&path)?, call.text(&name)?, flags).open()?))))
+    })
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_reopen(
+    call: Call,
+    _: JClass,
+    descriptor: JObject,
+    name: JString,
+    flags: i32,
+) -> Option<Box<Arc<File>>> {
+    call.run(|call| {
+        let opening =
+            opening(sys::fs::path_of(call.descriptor(&descriptor)?), call.text(&name)?, flags);
+        let file = opening.open();
+        // Once it is closed, its number may name another file.
+        if call.descriptor(&descriptor)? < 0 {
+            refuse!(State, "the descriptor of {} is closed", opening.name);
+        }
+        Ok(Some(Box::new(Arc::new(file?))))
+    })
+}
+
+/// 1 for yes, 0 for no, and -1 if there is no telling.
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn file_is_cached(call: Call, _: JClass, file: &Arc<File>, offset: i64, length: i64) -> i64 {
+    call.run(|_| Ok(file.hold()?.is_cached(offset, length)?.map_or(-1, i64::from)))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

@@ -146,7 +146,7 @@ pub fn prep_open(
     flags: i32,
 ) -> u64 {
     prepare(call, ring, |call| {
-        Ok(Op::Open(opening(call, &path, &name, flags)?.into(), Arc::default()))
+        Ok(Op::Open(opening(call.path(&path)?, call.text(&name)?, flags).into(), Arc::default()))
     })
 }
 

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use super::cached::CachedReads;
 use super::durability::Durability;
 use super::edges::Edges;
+use super::pages::Pages;
 use super::{Alignment, Opening};
 use crate::error::{self, Error, refuse};
 use crate::sys::fs::{Advice, Allocation, FileSystem};
@@ -38,6 +39,7 @@ pub struct Descriptor {
     truncating: Mutex<()>,
     pub(super) close_in_background: AtomicBool,
     cached_reads: CachedReads,
+    pages: Pages,
 }
 
 impl Descriptor {
@@ -73,6 +75,7 @@ impl Descriptor {
             truncating: Mutex::default(),
             close_in_background: AtomicBool::new(false),
             cached_reads,
+            pages: Pages::default(),
         }
     }
 
@@ -246,19 +249,32 @@ impl Descriptor {
     /// As for [`sys::transfer`].
     pub unsafe fn read_cached(&self, spans: &[Span], length: usize, offset: i64) -> Option<usize> {
         // SAFETY: the caller's duty.
-        unsafe { self.cached_reads.read(&self.file, spans, length, offset) }
+        unsafe { self.cached_reads.read((&self.file, &self.pages), spans, length, offset) }
     }
 
     /// Whether a read at `offset` is known to need the device. Unlike trying it, this starts nothing.
     pub fn is_uncached(&self, offset: i64) -> bool {
         self.file_system == FileSystem::Disk
-            && sys::fs::is_cached(&self.file, offset) == Some(false)
+            && sys::fs::is_cached(&self.file, offset as usize, 1) == Some(false)
+    }
+
+    /// Whether all of a range is in the page cache, if the kernel tells this user.
+    pub fn is_cached(&self, offset: i64, length: i64) -> error::Result<Option<bool>> {
+        self.check_range(offset, length)?;
+        let (offset, length) = (offset as usize, length as usize);
+        let quick = match self.file_system {
+            _ if length == 0 => Some(true),
+            // Its pages belong to a file in one of its layers, which only a mapping reaches.
+            FileSystem::Overlay => None,
+            _ => sys::fs::is_cached(&self.file, offset, length),
+        };
+        Ok(quick.or_else(|| self.pages.are_cached(&self.file, offset, length)))
     }
 
     /// Whether io_uring would hand even a cached read of it to one of the kernel's workers.
     #[inline]
     pub fn hides_its_cache(&self) -> bool {
-        matches!(self.cached_reads, CachedReads::Always | CachedReads::Ask(_))
+        matches!(self.cached_reads, CachedReads::Always | CachedReads::Ask)
     }
 
     /// Whether io_uring would wait for it inside submit. It takes a file that can be polled for one

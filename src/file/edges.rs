@@ -1,6 +1,7 @@
 //! Writes the parts of a range that direct I/O cannot, through the page cache.
 
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ impl Edges {
     ) -> Result<usize, Errno> {
         let reopen = || {
             let mut options = fs::OpenOptions::new();
-            options.write(true).custom_flags(flags).open(sys::fs::path_of(direct)).ok()
+            options.write(true).custom_flags(flags).open(sys::fs::path_of(direct.as_raw_fd())).ok()
         };
         let turns = self.turns();
         if let Some(cached) = self.cached.get_or_init(reopen) {

@@ -7,6 +7,7 @@ mod durability;
 mod edges;
 mod handle;
 mod open;
+mod pages;
 mod plan;
 #[cfg(target_os = "linux")]
 mod registrations;

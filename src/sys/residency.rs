@@ -47,9 +47,9 @@ impl Residency {
         Some(Residency(unsafe { Mapping::adopt(start as usize..start as usize + length) }))
     }
 
-    /// Whether it can answer for a file of `size` bytes.
-    pub fn covers(&self, size: usize) -> bool {
-        size <= self.0.range().len()
+    /// Itself, if it can answer for the first `size` bytes of its file.
+    pub fn covering(&self, size: usize) -> Option<&Residency> {
+        (size <= self.0.range().len()).then_some(self)
     }
 
     /// Whether all of the `length` bytes at `offset` are known to be cached.
@@ -65,7 +65,7 @@ impl Residency {
                 unsafe { libc::mincore(start, answers.len() * page, answers.as_mut_ptr().cast()) };
             status == 0 && answers.iter().all(|answer| answer & 1 == 1)
         };
-        self.covers(offset + length)
+        self.covering(offset + length).is_some()
             && (offset / page..end).step_by(PAGES_PER_CALL).all(part_is_cached)
     }
 }

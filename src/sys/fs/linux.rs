@@ -5,8 +5,8 @@ use std::mem;
 use std::os::fd::AsRawFd;
 
 use super::{Advice, Allocation, FileSystem};
-use crate::sys::Errno;
 use crate::sys::errno::retry;
+use crate::sys::{Errno, page_size};
 
 /// Sets whether `file` bypasses the page cache. `EINVAL` means that its file system cannot.
 pub fn set_direct(file: &File, direct: bool) -> Result<(), Errno> {
@@ -123,14 +123,15 @@ pub fn copy(from: (&File, i64), to: (&File, i64), length: usize) -> Result<usize
     copied.map(|count| count as usize)
 }
 
-/// Whether the byte at `offset` is in the page cache, if the kernel (6.5) tells this user.
-pub fn is_cached(file: &File, offset: i64) -> Option<bool> {
+/// Whether all of a range that is not empty is in the page cache, if the kernel (6.5) tells this user.
+pub fn is_cached(file: &File, offset: usize, length: usize) -> Option<bool> {
     /// The same on every processor.
     const SYS_CACHESTAT: libc::c_long = 451;
-    let range = [offset as u64, 1];
+    let range = [offset as u64, length as u64];
     // The first of these counts the pages that are cached.
     let mut counts = [0u64; 5];
     // SAFETY: the arrays are laid out as the kernel's structures, and outlive the call.
     let status = unsafe { libc::syscall(SYS_CACHESTAT, file.as_raw_fd(), &range, &mut counts, 0) };
-    (status == 0).then_some(counts[0] > 0)
+    let pages = (offset + length).div_ceil(page_size()) - offset / page_size();
+    (status == 0).then_some(counts[0] >= pages as u64)
 }

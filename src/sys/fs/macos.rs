@@ -45,6 +45,6 @@ pub fn copy(_from: (&File, i64), _to: (&File, i64), _length: usize) -> Result<us
 }
 
 /// macOS does not tell.
-pub fn is_cached(_: &File, _offset: i64) -> Option<bool> {
+pub fn is_cached(_: &File, _offset: usize, _length: usize) -> Option<bool> {
     None
 }

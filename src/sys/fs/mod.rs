@@ -74,9 +74,9 @@ pub fn close(file: File) -> Result<(), Errno> {
 }
 
 /// A path that opens the same file, even once that is renamed or deleted.
-pub fn path_of(file: &File) -> PathBuf {
+pub fn path_of(descriptor: RawFd) -> PathBuf {
     let directory = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-    format!("{directory}/{}", file.as_raw_fd()).into()
+    format!("{directory}/{descriptor}").into()
 }
 
 /// Makes the descriptor `target` a duplicate of `file`, in place of what it names.

@@ -3,10 +3,13 @@ package dev.ringbridge;
 import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
 import java.io.Closeable;
+import java.io.FileDescriptor;
 import java.io.IOException;
 import java.lang.ref.Reference;
 import java.nio.file.OpenOption;
 import java.nio.file.Path;
+import java.util.Objects;
+import java.util.Optional;
 
 /**
  * An open file or block device, which any threads and rings may share.
@@ -48,6 +51,24 @@ public final class RingFile implements Closeable {
     return new RingFile(Bridge.fileOpen(request.bytes, request.name, request.flags), path);
   }
 
+  /**
+   * Opens for reading the very file that a descriptor has open, even if that has since been
+   * renamed, replaced or deleted. The two share nothing else.
+   *
+   * @param path what {@link #path} and errors call it
+   * @param options {@link RingOption#DIRECT}, {@link RingOption#PREFER_DIRECT} or none
+   * @throws IOException if the file's permissions no longer allow it, or /proc is not mounted
+   * @throws IllegalStateException if the descriptor is closed
+   */
+  public static RingFile reopen(FileDescriptor descriptor, Path path, RingOption... options)
+      throws IOException {
+    OpenRequest request = new OpenRequest(path, options);
+    return new RingFile(
+        Bridge.fileReopen(
+            Objects.requireNonNull(descriptor, "descriptor"), request.name, request.flags),
+        path);
+  }
+
   /** Returns the path that the file was opened by. */
   public Path path() {
     return path;
@@ -71,6 +92,22 @@ public final class RingFile implements Closeable {
   public long size() throws IOException {
     try {
       return Bridge.fileSize(handle);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  /**
+   * Returns whether every page of a range is in the page cache just now, and reads none. It is
+   * empty if there is no telling: Linux tells only a user who owns the file or may write it.
+   *
+   * @throws IllegalArgumentException if the offset or length is negative
+   * @throws IllegalStateException if the file is closed
+   */
+  public Optional<Boolean> isCached(long offset, long length) {
+    try {
+      long answer = Bridge.fileIsCached(handle, offset, length);
+      return answer < 0 ? Optional.empty() : Optional.of(answer > 0);
     } finally {
       Reference.reachabilityFence(this);
     }

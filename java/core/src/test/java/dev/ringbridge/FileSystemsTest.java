@@ -54,7 +54,9 @@ class FileSystemsTest {
 
   @Test
   void everyOperationWorksOnOverlay() throws Exception {
-    behaves(mounts.overlay());
+    Path directory = mounts.overlay();
+    behaves(directory);
+    RingFileTest.checkCachedRanges(directory);
   }
 
   @Test

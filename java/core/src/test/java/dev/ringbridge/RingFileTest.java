@@ -18,9 +18,11 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.sun.nio.file.ExtendedOpenOption;
+import dev.ringbridge.channel.RingFileChannel;
 import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Data;
 import java.io.Closeable;
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -33,9 +35,11 @@ import java.nio.file.LinkOption;
 import java.nio.file.OpenOption;
 import java.nio.file.Path;
 import java.nio.file.ProviderMismatchException;
+import java.nio.file.StandardCopyOption;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -192,5 +196,43 @@ class RingFileTest {
     file.close();
     refused(IllegalStateException.class, () -> file.truncate(0), "is closed");
     refused(IllegalStateException.class, file::size, "is closed");
+  }
+
+  @Test
+  void reopeningFindsTheSameFileAfterItsNameHasGoneToAnother() throws IOException {
+    Path path = Data.file(directory, 5000);
+    FileInputStream in = new FileInputStream(path.toFile());
+    Files.move(Data.file(directory, 7), path, StandardCopyOption.REPLACE_EXISTING);
+    try (in;
+        RingFile file = RingFile.reopen(in.getFD(), path, RingOption.DIRECT)) {
+      assertEquals(List.of(5000L, true, path), List.of(file.size(), file.isDirect(), file.path()));
+      assertArrayEquals(Data.bytes(5000), in.readAllBytes());
+    }
+    refused(IllegalStateException.class, () -> RingFile.reopen(in.getFD(), path), "is closed");
+  }
+
+  @Test
+  void itTellsWhichRangesAreCachedAndReadsNone() throws IOException {
+    checkCachedRanges(directory);
+  }
+
+  static void checkCachedRanges(Path directory) throws IOException {
+    int part = 4 << 20;
+    Path path = Files.createFile(directory.resolve("half cached"));
+    try (RingFile file = RingFile.open(path, RingOption.DIRECT);
+        FileChannel direct = RingFileChannel.open(path, WRITE, RingOption.DIRECT);
+        FileChannel cached = FileChannel.open(path, WRITE)) {
+      assertEquals(Optional.of(true), file.isCached(0, 0));
+      assertEquals(Optional.of(false), file.isCached(0, 1));
+      direct.write(ByteBuffer.allocate(part), 0);
+      cached.write(ByteBuffer.allocate(part), part);
+      for (int round = 0; round < 2; round++) {
+        assertEquals(Optional.of(true), file.isCached(part + 1, part - 1));
+        assertEquals(Optional.of(false), file.isCached(part - 1, 2));
+        assertEquals(Optional.of(false), file.isCached(100, 100));
+        assertEquals(Optional.of(false), file.isCached(part, 100L * part));
+      }
+      refused(IllegalArgumentException.class, () -> file.isCached(-1, 1), "negative");
+    }
   }
 }

@@ -9,20 +9,24 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Ranges that a {@link RangeReader} is reading, each known by its index. Any threads may share it.
  *
- * <p>The batch owns its ranges' memory. A range is held from when {@link #get}, {@link #next} or
- * {@link #awaitAll} reports it until it is {@linkplain #release released}, or the batch is closed.
- * After that its view shows other bytes. A batch must be closed, whatever became of its ranges.
+ * <p>The batch owns its ranges' memory. A range is held from when {@link #get}, {@link #next},
+ * {@link #onEach} or {@link #awaitAll} reports it until it is {@linkplain #release released}, or
+ * the batch is closed. After that its view shows other bytes. A batch must be closed, whatever
+ * became of its ranges.
  *
- * <p>A range's own buffer is the batch's until one of those three reports the range, or the batch
- * is closed. If it was filled, it has then been moved to its limit.
+ * <p>A range's own buffer is the batch's until one of those reports the range, or the batch is
+ * closed. If it was filled, it has then been moved to its limit.
  */
 public final class RangeBatch implements AutoCloseable {
   private static final long FOREVER = Long.MAX_VALUE;
@@ -77,6 +81,17 @@ public final class RangeBatch implements AutoCloseable {
   /** Does as {@link #next()}, but waits for no longer than {@code timeout}. */
   public int next(Duration timeout) throws InterruptedException, TimeoutException {
     return indexOf(await(Bridge.WANT_NEXT, timeout));
+  }
+
+  /**
+   * Gives an action each index that {@link #next} would return, as it lands, and returns at once.
+   * Actions run on the library's threads, may overlap and may block.
+   *
+   * @return a future that completes once no range is left, as after {@link #close}, and every
+   *     action has returned. If any threw, it has the first exception.
+   */
+  public CompletableFuture<@Nullable Void> onEach(IntConsumer action) {
+    return Landings.start(reader, this, Objects.requireNonNull(action, "action"));
   }
 
   /**
@@ -177,7 +192,7 @@ public final class RangeBatch implements AutoCloseable {
     }
   }
 
-  private void giveBackIfEnded(int index) {
+  void giveBackIfEnded(int index) {
     if (sources.isLent(index)) {
       long answer = ask(index, 0);
       // A released range's read may still be in flight.
@@ -214,7 +229,8 @@ public final class RangeBatch implements AutoCloseable {
     long ticket = reader.serial.incrementAndGet();
     long start = System.nanoTime();
     long answer = Bridge.ANSWER_WAIT;
-    reader.waiters.put(ticket, Thread.currentThread());
+    Thread thread = Thread.currentThread();
+    reader.waiters.put(ticket, () -> LockSupport.unpark(thread));
     try {
       while (true) {
         answer = ask(want, ticket);
@@ -241,7 +257,7 @@ public final class RangeBatch implements AutoCloseable {
     }
   }
 
-  private long ask(int want, long ticket) {
+  long ask(int want, long ticket) {
     try {
       return Bridge.rangesAsk(reader.handle, id, want, ticket);
     } finally {

@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 
@@ -44,8 +43,8 @@ public final class RangeReader implements AutoCloseable {
   /** Numbers the batches and the waits, in the order in which they are served. */
   final AtomicLong serial = new AtomicLong();
 
-  /** The threads that wait, by ticket. */
-  final Map<Long, Thread> waiters = new ConcurrentHashMap<>();
+  /** What wakes each caller that waits, by ticket. None blocks. */
+  final Map<Long, Runnable> waiters = new ConcurrentHashMap<>();
 
   private final long maxBytes;
   private final Map<Long, RangeBatch> batches = new ConcurrentHashMap<>();
@@ -146,7 +145,7 @@ public final class RangeReader implements AutoCloseable {
           actions = Bridge.rangesActions(handle)) {
         for (int at = 0; at < actions.length; at += RangeRead.NUMBERS) {
           if (actions[at] == Bridge.ACTION_WAKE) {
-            LockSupport.unpark(waiters.get(actions[at + 1]));
+            waiters.getOrDefault(actions[at + 1], () -> {}).run();
           } else {
             RangeRead.start(this, actions, at);
           }

@@ -255,6 +255,12 @@ public final class Bridge {
 
   public static native long fileOpen(byte[] path, String name, int flags) throws IOException;
 
+  public static native long fileReopen(FileDescriptor descriptor, String name, int flags)
+      throws IOException;
+
+  /** Gives 1 for yes, 0 for no, and -1 if there is no telling. */
+  public static native long fileIsCached(long file, long offset, long length);
+
   public static native boolean fileIsDirect(long file);
 
   public static native long fileMemoryAlignment(long file);

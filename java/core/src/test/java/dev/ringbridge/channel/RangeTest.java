@@ -7,6 +7,7 @@ import static dev.ringbridge.support.Checks.refused;
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -33,8 +34,10 @@ import java.util.Random;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -460,6 +463,43 @@ class RangeTest {
         RangeBatch batch = reader.read(near)) {
       batch.awaitAll();
       check(batch, 99);
+    }
+  }
+
+  @Test
+  void anActionGetsEachRangeOnceThoughOneBlocksAndOneThrows() throws Exception {
+    List<Range> ranges = spread(300, 5000);
+    CountDownLatch others = new CountDownLatch(ranges.size() - 1);
+    AtomicInteger calls = new AtomicInteger();
+    try (RangeReader reader = RangeReader.create(100_000);
+        RangeBatch batch = reader.read(ranges)) {
+      Future<Void> done =
+          batch.onEach(
+              index -> {
+                int call = calls.incrementAndGet();
+                assertDoesNotThrow(() -> check(batch, index));
+                batch.release(index);
+                if (call == 1) {
+                  assertDoesNotThrow(() -> others.await());
+                  throw new ArithmeticException();
+                }
+                others.countDown();
+              });
+      failsWith(ArithmeticException.class, done);
+      assertEquals(ranges.size(), calls.get());
+    }
+  }
+
+  @Test
+  void closingEndsActionsThatWaitForMemory() throws Exception {
+    AtomicInteger calls = new AtomicInteger();
+    try (RangeReader reader = RangeReader.create(100_000)) {
+      RangeBatch batch = reader.read(spread(300, 5000));
+      Future<Void> done = batch.onEach(held -> calls.incrementAndGet());
+      eventually("ranges land", () -> calls.get() >= 5);
+      assertFalse(done.isDone());
+      batch.close();
+      done.get();
     }
   }
 }

@@ -131,4 +131,9 @@ public final class Proc {
     }
     return found;
   }
+
+  /** The bytes that the process has had devices read. */
+  public static long deviceReadBytes() throws IOException {
+    return sumOf("read_bytes", Files.readString(Path.of("/proc/self/io")));
+  }
 }
