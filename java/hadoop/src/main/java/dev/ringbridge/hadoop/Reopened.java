@@ -1,0 +1,66 @@
+package dev.ringbridge.hadoop;
+
+import dev.ringbridge.RingFile;
+import dev.ringbridge.RingOption;
+import dev.ringbridge.channel.RingFileChannel;
+import java.io.Closeable;
+import java.io.EOFException;
+import java.io.FileDescriptor;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.function.IntFunction;
+import org.apache.hadoop.fs.FileRange;
+import org.jspecify.annotations.Nullable;
+
+/** A stream's file as ringbridge has it open. The stream's lock guards it. */
+final class Reopened implements Closeable {
+  private final FileDescriptor descriptor;
+  private final RingFile cached;
+  private final RingFileChannel channel;
+  private @Nullable RingFile direct;
+
+  Reopened(FileDescriptor descriptor, Path path) throws IOException {
+    this.descriptor = descriptor;
+    cached = RingFile.reopen(descriptor, path);
+    channel = RingFileChannel.open(cached, RingOption.UNINTERRUPTIBLE);
+  }
+
+  Optional<Boolean> isCached(long offset, int length) {
+    return cached.isCached(offset, Math.min(length, Long.MAX_VALUE - offset));
+  }
+
+  RingFile direct() throws IOException {
+    if (direct == null) {
+      direct = RingFile.reopen(descriptor, cached.path(), RingOption.PREFER_DIRECT);
+    }
+    return direct;
+  }
+
+  /** Reads a range through the page cache, on this thread. */
+  CompletableFuture<ByteBuffer> copy(
+      FileRange range, IntFunction<ByteBuffer> allocate, Consumer<ByteBuffer> release) {
+    ByteBuffer buffer = ColdRead.bufferFor(range, allocate);
+    try {
+      while (buffer.hasRemaining()) {
+        if (channel.read(buffer, range.getOffset() + buffer.position()) < 0) {
+          throw new EOFException(range + " passes the end of " + cached.path());
+        }
+      }
+      return CompletableFuture.completedFuture(buffer.flip());
+    } catch (IOException e) {
+      release.accept(buffer);
+      return CompletableFuture.failedFuture(e);
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    try (cached;
+        channel;
+        RingFile other = direct) {}
+  }
+}
