@@ -17,9 +17,11 @@ import java.nio.MappedByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Files in which each eight bytes follow from their offset, so that any read can be checked. */
 final class DataFiles implements Closeable {
@@ -104,6 +106,17 @@ final class DataFiles implements Closeable {
   public void close() throws IOException {
     for (Path path : made) {
       Files.deleteIfExists(path);
+    }
+  }
+
+  /** Deletes a directory and all that is in it, if it exists. */
+  static void deleteTree(Path root) throws IOException {
+    if (Files.exists(root)) {
+      try (Stream<Path> all = Files.walk(root)) {
+        for (Path path : all.sorted(Comparator.reverseOrder()).toList()) {
+          Files.delete(path);
+        }
+      }
     }
   }
 }

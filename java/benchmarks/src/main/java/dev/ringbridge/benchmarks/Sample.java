@@ -20,6 +20,28 @@ record Sample(long operations, double seconds, double cpuSeconds) {
         (SYSTEM.getProcessCpuTime() - cpuStart) / 1e9);
   }
 
+  /** One operation. */
+  interface Work {
+    void run() throws Exception;
+  }
+
+  /** Times an operation, again and again for about so long. */
+  static Sample repeating(long nanos, Work work) throws Exception {
+    return of(
+        () -> {
+          long done = 0;
+          for (long end = System.nanoTime() + nanos; System.nanoTime() < end; done++) {
+            work.run();
+          }
+          return done;
+        });
+  }
+
+  /** The same run, with each operation counted as so many. */
+  Sample times(long each) {
+    return new Sample(operations * each, seconds, cpuSeconds);
+  }
+
   double rate() {
     return operations / seconds;
   }

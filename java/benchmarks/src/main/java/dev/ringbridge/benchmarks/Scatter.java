@@ -53,10 +53,6 @@ final class Scatter {
     offsets = new long[count];
   }
 
-  private interface Batch {
-    void read() throws Exception;
-  }
-
   /** Picks new offsets. Each is on a word that can be checked, and no range crosses a mapping. */
   void shuffle() {
     ThreadLocalRandom random = ThreadLocalRandom.current();
@@ -67,16 +63,15 @@ final class Scatter {
                 + (random.nextInt(MAPPING_BYTES - length) & -8));
   }
 
-  private Sample repeat(long nanos, Batch batch) throws Exception {
-    return Sample.of(
-        () -> {
-          long done = 0;
-          for (long end = System.nanoTime() + nanos; System.nanoTime() < end; done += count) {
-            shuffle();
-            batch.read();
-          }
-          return done;
-        });
+  /** Times the reading of one new batch after another. */
+  Sample repeat(long nanos, Sample.Work batch) throws Exception {
+    return Sample.repeating(
+            nanos,
+            () -> {
+              shuffle();
+              batch.run();
+            })
+        .times(count);
   }
 
   /** Checks the first and the last word of a range that starts at {@code index}. */
