@@ -1,6 +1,7 @@
 package dev.ringbridge.lucene;
 
 import java.io.IOException;
+import java.nio.file.NoSuchFileException;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.lucene.store.AlreadyClosedException;
@@ -40,7 +41,11 @@ final class CompoundInput extends FilterIndexInput {
       }
       SharedFile file = files.get(RingDirectory.isMerge(context));
       if (file == null) {
-        file = directory.open(name, context);
+        try {
+          file = directory.open(name, context);
+        } catch (NoSuchFileException deleted) {
+          return in.slice(part, offset, length, context);
+        }
         files.put(file.forMerge, file);
       }
       return RingIndexInput.owning(file).slice(part, offset, length);

@@ -39,6 +39,9 @@ public final class RingDirectory extends FilterDirectory {
   private final long directMergeBytes;
   private final PrefetchCache cache;
 
+  /** Apart, since a merge's reads wait for the device, and would keep a search's from starting. */
+  private final PrefetchCache mergeCache;
+
   private RingDirectory(Builder builder) {
     super(builder.wrapped);
     path = builder.wrapped.getDirectory();
@@ -49,6 +52,7 @@ public final class RingDirectory extends FilterDirectory {
     files = builder.files;
     directMergeBytes = builder.directMergeBytes;
     cache = new PrefetchCache(builder.cacheBytes);
+    mergeCache = new PrefetchCache(builder.cacheBytes);
   }
 
   /** Wraps a directory with the default options, and takes over closing it. */
@@ -89,13 +93,15 @@ public final class RingDirectory extends FilterDirectory {
 
   /** Whether a file, or a part of a compound file, is read through the ring. */
   boolean serves(String name, IOContext context, long length) {
-    // A merge that builds a graph reads the same vectors again and again.
-    boolean streamed = isMerge(context) && !context.hints().contains(DataAccessHint.RANDOM);
+    // Searches go on to use the other files that a merge opens, and a graph is built by reading
+    // the same vectors again and again.
+    boolean streamed = isMerge(context) && context.hints().contains(DataAccessHint.SEQUENTIAL);
     return files.test(name, context) || (streamed && length >= directMergeBytes);
   }
 
   SharedFile open(String name, IOContext context) throws IOException {
-    return new SharedFile(path.resolve(name), isMerge(context), cache);
+    return new SharedFile(
+        path.resolve(name), isMerge(context), isMerge(context) ? mergeCache : cache);
   }
 
   static boolean isMerge(IOContext context) {
@@ -108,7 +114,8 @@ public final class RingDirectory extends FilterDirectory {
    */
   @Override
   public void close() throws IOException {
-    try (cache) {
+    try (cache;
+        mergeCache) {
       super.close();
     }
   }
@@ -135,7 +142,8 @@ public final class RingDirectory extends FilterDirectory {
 
     /**
      * Sets the memory for prefetched bytes, from 64 KiB to 1 GiB. The default is 32 MiB. It is
-     * taken from ringbridge's budget at the first prefetch.
+     * taken from ringbridge's budget at the first prefetch. Merges that read through the ring take
+     * as much again.
      */
     public Builder cacheBytes(int bytes) {
       if (bytes < 64 << 10 || bytes > 1 << 30) {
@@ -147,8 +155,9 @@ public final class RingDirectory extends FilterDirectory {
     }
 
     /**
-     * Has merges of at least {@code minBytes} write past the page cache, and read files of at least
-     * that size so too. Both yield to searches at the device. By default none does.
+     * Has merges of at least {@code minBytes} write past the page cache, and read past it the files
+     * of at least that size which Lucene opens just for them. Both yield to searches at the device.
+     * By default none does.
      */
     public Builder directMerges(long minBytes) {
       if (minBytes < 0) {

@@ -40,6 +40,9 @@ final class RingIndexInput extends IndexInput implements RandomAccessInput {
 
   private long aheadEnd;
 
+  /** It shrinks if other readers evict what this one prefetches. */
+  private int maxBytesAhead = MAX_BYTES_AHEAD;
+
   private RingIndexInput(
       String description, SharedFile file, boolean ownsFile, long start, long length) {
     super(description);
@@ -57,27 +60,34 @@ final class RingIndexInput extends IndexInput implements RandomAccessInput {
 
   /** Has the window hold {@code count} bytes at an offset, and returns their index. */
   private int reach(long offset, int count) throws IOException {
+    return reach(offset, count, offset, offset + count);
+  }
+
+  /** The same, for a part of one call's bytes. */
+  private int reach(long offset, int count, long callStart, long callEnd) throws IOException {
     long index = offset - windowStart;
     if (index >= 0 && index <= window.limit() - count) {
       return (int) index;
     }
-    moveWindow(offset, count);
+    moveWindow(offset, count, callStart, callEnd);
     return (int) (offset - windowStart);
   }
 
-  private void moveWindow(long offset, int count) throws IOException {
+  private void moveWindow(long offset, int count, long callStart, long callEnd) throws IOException {
     checkRange(offset, count);
     long windowEnd = windowStart + window.limit();
     boolean follows = offset >= windowStart && offset <= windowEnd + MAX_GAP_BYTES;
-    run = follows ? run + window.limit() : 0;
+    run = follows ? run + Math.min(window.limit(), offset - windowStart) : 0;
     aheadEnd = follows ? aheadEnd : 0;
-    boolean streams = run >= MAX_WINDOW_BYTES;
+    // One long call says nothing of what follows it.
+    boolean streams = run - (offset - callStart) >= MAX_WINDOW_BYTES;
     long end = offset + (streams ? MAX_WINDOW_BYTES : count);
     end = Math.min(length, end + Math.floorMod(-(start + end), PAGE));
     // A reader that goes backwards finds the rest of the page too.
     windowStart = streams ? offset : Math.max(0, offset - (start + offset) % PAGE);
-    if (streams) {
-      readAhead(offset);
+    long ahead = aheadEnd - offset;
+    if (streams || callEnd > end) {
+      readAhead(offset, Math.max(streams ? 4 * run : 0, callEnd - offset));
     }
     int size = (int) (end - windowStart);
     ByteBuffer next =
@@ -86,12 +96,16 @@ final class RingIndexInput extends IndexInput implements RandomAccessInput {
             : ByteBuffer.allocate((size + PAGE - 1) & -PAGE).order(ByteOrder.LITTLE_ENDIAN);
     // A read that fails leaves no window.
     window = NOTHING;
-    file.read(start + windowStart, next.clear().limit(size));
+    boolean prefetched = file.read(start + windowStart, next.clear().limit(size));
     window = next;
+    if (!prefetched && ahead >= end - offset) {
+      maxBytesAhead = Math.clamp(ahead / 2, 2 * MAX_WINDOW_BYTES, maxBytesAhead);
+      aheadEnd = 0;
+    }
   }
 
-  private void readAhead(long offset) {
-    long distance = Math.min(4 * run, MAX_BYTES_AHEAD);
+  private void readAhead(long offset, long wanted) {
+    long distance = Math.min(wanted, maxBytesAhead);
     if (aheadEnd < Math.min(length, offset + distance / 2)) {
       aheadEnd =
           file.prefetch(
@@ -125,12 +139,10 @@ final class RingIndexInput extends IndexInput implements RandomAccessInput {
 
   private void readAll(long offset, int count, int width, Copy copy) throws IOException {
     checkRange(offset, (long) count * width);
-    if (count > MAX_WINDOW_BYTES / width) {
-      file.prefetch(start + offset, start + offset + (long) count * width);
-    }
+    long end = offset + (long) count * width;
     for (int done = 0; done < count; ) {
       int part = Math.min(count - done, MAX_WINDOW_BYTES / width);
-      copy.run(reach(offset + (long) done * width, part * width), done, part);
+      copy.run(reach(offset + (long) done * width, part * width, offset, end), done, part);
       done += part;
     }
   }

@@ -41,17 +41,19 @@ final class SharedFile implements Closeable {
     return prefetched.start(from, to);
   }
 
-  /** Fills a buffer with the bytes at an offset. */
-  void read(long offset, ByteBuffer target) throws IOException {
+  /** Fills a buffer with the bytes at an offset, and tells whether all had been prefetched. */
+  boolean read(long offset, ByteBuffer target) throws IOException {
     checkOpen();
     long origin = offset - target.position();
     prefetched.copy(offset, target);
+    boolean all = !target.hasRemaining();
     try {
       while (target.hasRemaining()) {
         if (channel.read(target, origin + target.position()) < 0) {
           throw new EOFException("%s has shrunk below its %d bytes".formatted(path, length));
         }
       }
+      return all;
     } catch (ClosedChannelException e) {
       checkOpen();
       throw e;

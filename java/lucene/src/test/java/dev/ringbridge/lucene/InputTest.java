@@ -6,6 +6,7 @@ import static dev.ringbridge.support.Checks.refused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -22,19 +23,24 @@ import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.ProviderMismatchException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.apache.lucene.store.AlreadyClosedException;
+import org.apache.lucene.store.DataAccessHint;
 import org.apache.lucene.store.Directory;
 import org.apache.lucene.store.FSDirectory;
 import org.apache.lucene.store.IOContext;
 import org.apache.lucene.store.IndexInput;
 import org.apache.lucene.store.MMapDirectory;
+import org.apache.lucene.store.MergeInfo;
 import org.apache.lucene.store.NIOFSDirectory;
 import org.apache.lucene.store.RandomAccessInput;
+import org.apache.lucene.util.IOSupplier;
+import org.apache.lucene.util.IOUtils;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -208,6 +214,80 @@ class InputTest {
           "negative");
       refused(
           ProviderMismatchException.class, () -> RingDirectory.wrap(zipped), "default file system");
+    }
+  }
+
+  @Test
+  void aLongReadAtRandomTakesNoMoreThanItsOwnPages() throws IOException {
+    try (Directory directory = directory(8 << 20);
+        IndexInput input = directory.openInput("data", IOContext.DEFAULT)) {
+      check(input, LENGTH - 100_000, 100_000);
+      long bytes =
+          deviceBytesOf(
+              () -> {
+                for (int i = 4; i >= 0; i--) {
+                  check(input, i * 500_000 + 7, 100_000);
+                }
+                return null;
+              });
+      assertTrue(bytes < 5 * 120_000, bytes + " bytes");
+    }
+  }
+
+  @Test
+  void streamsThatCrowdTheCacheLearnToReadLessAhead() throws IOException {
+    int streams = 12;
+    for (int i = 0; i < streams; i++) {
+      Files.createLink(path.resolve("link" + i), file);
+    }
+    try (Directory directory = directory(2 << 20)) {
+      List<IndexInput> inputs = new ArrayList<>();
+      for (int i = 0; i < streams; i++) {
+        inputs.add(directory.openInput("link" + i, IOContext.DEFAULT));
+      }
+      long bytes =
+          deviceBytesOf(
+              () -> {
+                for (int offset = 0; offset + 10_000 < LENGTH; offset += 10_000) {
+                  for (IndexInput input : inputs) {
+                    check(input, offset, 10_000);
+                  }
+                }
+                return null;
+              });
+      IOUtils.close(inputs);
+      assertTrue(bytes < 1.5 * streams * LENGTH, bytes + " bytes");
+    }
+  }
+
+  private static long deviceBytesOf(IOSupplier<?> reads) throws IOException {
+    long before = Proc.deviceReadBytes();
+    reads.get();
+    return Proc.deviceReadBytes() - before;
+  }
+
+  @Test
+  void aPartOfACompoundFileThatHasBeenDeletedIsStillRead() throws IOException {
+    Path compound = Files.move(file, path.resolve("a.cfs"));
+    try (Directory directory =
+            RingDirectory.builder(new MMapDirectory(path))
+                .files((name, context) -> name.equals("part"))
+                .build();
+        IndexInput input = directory.openInput("a.cfs", IOContext.DEFAULT)) {
+      Files.delete(compound);
+      check(input.slice("part", 0, LENGTH, IOContext.DEFAULT), 5, 5000);
+    }
+  }
+
+  @Test
+  void aMergeReadsDirectlyOnlyWhatSearchesWillNotInherit() throws IOException {
+    IOContext merge = IOContext.merge(new MergeInfo(1, LENGTH, false, 1));
+    try (Directory directory =
+            RingDirectory.builder(new MMapDirectory(path)).directMerges(0).build();
+        IndexInput shared = directory.openInput("data", merge);
+        IndexInput own = directory.openInput("data", merge.withHints(DataAccessHint.SEQUENTIAL))) {
+      assertFalse(shared instanceof RingIndexInput);
+      assertInstanceOf(RingIndexInput.class, own);
     }
   }
 }
