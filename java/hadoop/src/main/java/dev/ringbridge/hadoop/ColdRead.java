@@ -5,6 +5,7 @@ import dev.ringbridge.channel.Range;
 import dev.ringbridge.channel.RangeBatch;
 import dev.ringbridge.channel.RangeReader;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousCloseException;
 import java.util.ArrayList;
@@ -22,8 +23,8 @@ import org.jspecify.annotations.Nullable;
 
 /** The cold ranges of one vectored read, whose futures it completes as they land. */
 final class ColdRead {
-  /** For all streams. Its memory takes no room until it is used. */
-  static final RangeReader READER = RangeReader.create(32 << 20);
+  /** For all streams, unless the budget has no room. It takes no memory until it is used. */
+  static final @Nullable RangeReader READER = createReader();
 
   /** A longer range is read into its own buffer, in parts. */
   private static final int MAX_POOLED_BYTES = 2 << 20;
@@ -47,6 +48,16 @@ final class ColdRead {
     this.release = release;
   }
 
+  private static @Nullable RangeReader createReader() {
+    try {
+      return RangeReader.create(32 << 20);
+    } catch (OutOfMemoryError e) {
+      System.getLogger("dev.ringbridge")
+          .log(Level.WARNING, "Hadoop reads through the page cache alone: " + e.getMessage());
+      return null;
+    }
+  }
+
   /** Starts a read, which is in {@code running} until it has ended. Only this thread allocates. */
   static void start(
       RingFile file,
@@ -65,7 +76,7 @@ final class ColdRead {
         }
         ranges.add(new Range(file, range.getOffset(), range.getLength(), buffers[ranges.size()]));
       }
-      batch = READER.read(ranges);
+      batch = Objects.requireNonNull(READER).read(ranges);
       // The device works while the other buffers are allocated.
       ColdRead read = new ColdRead(batch, buffers, release);
       for (int i = 0; i < buffers.length; i++) {
@@ -120,14 +131,23 @@ final class ColdRead {
   private void end(int index, @Nullable Throwable failure) {
     if (failure == null) {
       results.get(index).complete(buffers[index].flip());
-      return;
+    } else {
+      fail(results.get(index), failure, buffers[index], release);
     }
+  }
+
+  /** Gives a range's buffer back, and then fails it. */
+  static void fail(
+      CompletableFuture<?> result,
+      Throwable failure,
+      ByteBuffer buffer,
+      Consumer<ByteBuffer> release) {
     try {
-      release.accept(buffers[index]);
+      release.accept(buffer);
     } catch (RuntimeException e) {
       failure.addSuppressed(e);
     }
-    results.get(index).completeExceptionally(failure);
+    result.completeExceptionally(failure);
   }
 
   /** Fails the ranges that have yet to land. Nothing writes to a buffer afterwards. */

@@ -2,12 +2,14 @@ package dev.ringbridge.hadoop;
 
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
+import dev.ringbridge.channel.RingAsyncChannel;
 import dev.ringbridge.channel.RingFileChannel;
 import java.io.Closeable;
 import java.io.EOFException;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.channels.CompletionHandler;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -21,12 +23,14 @@ final class Reopened implements Closeable {
   private final FileDescriptor descriptor;
   private final RingFile cached;
   private final RingFileChannel channel;
+  private final RingAsyncChannel asynchronous;
   private @Nullable RingFile direct;
 
   Reopened(FileDescriptor descriptor, Path path) throws IOException {
     this.descriptor = descriptor;
     cached = RingFile.reopen(descriptor, path);
     channel = RingFileChannel.open(cached, RingOption.UNINTERRUPTIBLE);
+    asynchronous = RingAsyncChannel.open(cached, RingOption.UNINTERRUPTIBLE);
   }
 
   Optional<Boolean> isCached(long offset, int length) {
@@ -47,7 +51,7 @@ final class Reopened implements Closeable {
     try {
       while (buffer.hasRemaining()) {
         if (channel.read(buffer, range.getOffset() + buffer.position()) < 0) {
-          throw new EOFException(range + " passes the end of " + cached.path());
+          throw pastEnd(range);
         }
       }
       return CompletableFuture.completedFuture(buffer.flip());
@@ -57,10 +61,39 @@ final class Reopened implements Closeable {
     }
   }
 
+  /** Starts to read a range through the page cache. */
+  CompletableFuture<ByteBuffer> start(
+      FileRange range, IntFunction<ByteBuffer> allocate, Consumer<ByteBuffer> release) {
+    CompletableFuture<ByteBuffer> result = new CompletableFuture<>();
+    new CompletionHandler<Integer, ByteBuffer>() {
+      @Override
+      public void completed(Integer count, ByteBuffer buffer) {
+        if (count < 0) {
+          failed(pastEnd(range), buffer);
+        } else if (buffer.hasRemaining()) {
+          asynchronous.read(buffer, range.getOffset() + buffer.position(), buffer, this);
+        } else {
+          result.complete(buffer.flip());
+        }
+      }
+
+      @Override
+      public void failed(Throwable failure, ByteBuffer buffer) {
+        ColdRead.fail(result, failure, buffer, release);
+      }
+    }.completed(0, ColdRead.bufferFor(range, allocate));
+    return result;
+  }
+
+  private EOFException pastEnd(FileRange range) {
+    return new EOFException(range + " passes the end of " + cached.path());
+  }
+
   @Override
   public void close() throws IOException {
     try (cached;
         channel;
+        asynchronous;
         RingFile other = direct) {}
   }
 }

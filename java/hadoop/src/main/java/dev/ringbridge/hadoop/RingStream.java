@@ -32,8 +32,8 @@ import org.apache.hadoop.fs.statistics.impl.IOStatisticsStore;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hadoop's own stream, which is left every read that the ring would not speed up. Any threads may
- * make positioned and vectored reads.
+ * Hadoop's own stream, but for vectored reads and long positioned reads of cold bytes. Any threads
+ * may make positioned and vectored reads.
  */
 final class RingStream extends FSInputStream
     implements HasFileDescriptor, IOStatisticsSource, StreamCapabilities {
@@ -99,8 +99,10 @@ final class RingStream extends FSInputStream
         ColdRead.start(file.direct(), cold, allocate, release, running);
         cold.forEach(range -> count(range.getLength()));
       }
-      if (!left.isEmpty()) {
-        stock.readVectored(left, allocate, release);
+      // Hadoop's stream would open the name again for these, which may be another file's by now.
+      for (FileRange range : left) {
+        range.setData(file.start(range, allocate, release));
+        count(range.getLength());
       }
       for (FileRange range : copied) {
         range.setData(file.copy(range, allocate, release));
@@ -141,8 +143,8 @@ final class RingStream extends FSInputStream
               && goesDirect(file.isCached(position, length), position, length)
               && length <= file.direct().size() - position;
       return cold
-          ? ColdRead.READER.read(
-              List.of(Range.into(Objects.requireNonNull(file).direct(), position, buffer)))
+          ? Objects.requireNonNull(ColdRead.READER)
+              .read(List.of(Range.into(Objects.requireNonNull(file).direct(), position, buffer)))
           : null;
     } finally {
       lock.unlock();
@@ -150,7 +152,7 @@ final class RingStream extends FSInputStream
   }
 
   private boolean goesDirect(Optional<Boolean> cached, long offset, int length) {
-    return !cached.orElse(true) && Misses.isFirst(name, offset, length);
+    return !cached.orElse(true) && ColdRead.READER != null && Misses.isFirst(name, offset, length);
   }
 
   private @Nullable Reopened reopen() throws IOException {

@@ -1,5 +1,6 @@
 package dev.ringbridge.hadoop;
 
+import static dev.ringbridge.support.Checks.assertContains;
 import static dev.ringbridge.support.Checks.failsWith;
 import static dev.ringbridge.support.Checks.refused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -9,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.PageCache;
 import dev.ringbridge.support.Proc;
@@ -129,7 +131,10 @@ class StreamTest {
     try (FSDataInputStream in = raw.open(path)) {
       Files.delete(file.toPath());
       Files.write(file.toPath(), new byte[LENGTH]);
-      readAndCheck(in, ranges(1, 20, 5000), ByteBuffer::allocate);
+      // First they are cold, then wanted again, and then warm.
+      for (int pass = 0; pass < 3; pass++) {
+        readAndCheck(in, ranges(1, 20, 500_000), ByteBuffer::allocate);
+      }
     }
   }
 
@@ -207,5 +212,23 @@ class StreamTest {
       in.readVectored(ranges, ByteBuffer::allocate);
       ranges.get(20).getData().thenRun(() -> check(ranges)).get(20, TimeUnit.SECONDS);
     }
+  }
+
+  public static final class Poor {
+    public static void main(String[] args) throws IOException {
+      try (FSDataInputStream in =
+          Contracts.configured(new Configuration()).getRaw().open(new Path(args[0]))) {
+        readAndCheck(in, ranges(1, 20, 500_000), ByteBuffer::allocate);
+      }
+    }
+  }
+
+  @Test
+  void withNoRoomInTheBudgetRangesGoThroughTheCache() throws Exception {
+    String output =
+        Command.java("-Dringbridge.maxMemory=1m")
+            .and("-cp", System.getProperty("java.class.path"), Poor.class.getName(), file)
+            .run();
+    assertContains(output, "through the page cache alone");
   }
 }
