@@ -56,8 +56,9 @@ impl Domain {
             return Ok(domain);
         }
         // SAFETY: the caller's duty. A list of devices that is never freed keeps each one open.
+        // Old libraries give no list if any device fails to open, but then close none either.
         let domain = unsafe {
-            made(rdma_get_devices(ptr::null_mut()))?;
+            rdma_get_devices(ptr::null_mut());
             Domain(made(ibv_alloc_pd(context))?)
         };
         domains.push((context as usize, domain));

@@ -129,6 +129,13 @@ impl Endpoint {
         unsafe { Domain::of(NonNull::new((*self.id).verbs).ok_or(Errno::ENODEV)?.as_ptr()) }
     }
 
+    /// Whether its device is known, and is iWARP's.
+    pub fn is_iwarp(&self) -> bool {
+        // SAFETY: the id is alive, and keeps its context and that one's device.
+        let transport = unsafe { (*self.id).verbs.as_ref().map(|it| (*it.device).transport_type) };
+        transport == Some(ibv_transport_type::IBV_TRANSPORT_IWARP)
+    }
+
     /// Its own address, and its peer's, where they are known.
     pub fn addresses(&self) -> [Option<SocketAddr>; 2] {
         // SAFETY: the id is alive, and both unions have room for any address.

@@ -5,6 +5,7 @@
 mod device;
 mod manager;
 mod queue_pair;
+mod windows;
 
 use std::ffi::{CStr, c_char};
 use std::io;

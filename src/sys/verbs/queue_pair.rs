@@ -6,6 +6,7 @@ use std::{mem, ptr, thread};
 
 use rdma_mummy_sys::*;
 
+use super::windows::has_sound_windows;
 use super::{Endpoint, Registration, Result, made, set_nonblocking, succeeded, text_of};
 use crate::sys::{Errno, Span};
 
@@ -13,7 +14,6 @@ use crate::sys::{Errno, Span};
 const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
 /// Marks the id of a receive.
 const RECEIVE: u64 = 1 << 63;
-const SOFT_ROCE_VENDOR: u32 = 0xff_ffff;
 
 /// Registered bytes.
 #[derive(Clone, Copy, Debug)]
@@ -232,8 +232,9 @@ impl QueuePair {
             _ => return Err(Errno::EIO),
         }
         let is_receive = raw.wr_id & RECEIVE != 0;
-        // After a failure, the steps that were not signalled complete too, with the id 0.
-        self.receives -= usize::from(is_receive);
+        // After a failure, the steps that were not signalled complete too, with the id 0. So do
+        // the first receives of a list that was refused halfway, which were never counted.
+        self.receives = self.receives.saturating_sub(is_receive.into());
         self.sends -= usize::from(!is_receive && raw.wr_id != 0);
         let done = if raw.status != ibv_wc_status::IBV_WC_SUCCESS {
             // SAFETY: it gives a C string for any number.
@@ -331,23 +332,6 @@ impl Drop for QueuePair {
             }
         }
     }
-}
-
-/// # Safety
-///
-/// `context` must be open.
-unsafe fn has_sound_windows(context: *mut ibv_context) -> Result<bool> {
-    // SAFETY: the caller's duty. Zeros are valid.
-    let (device, transport) = unsafe {
-        let mut device: ibv_device_attr = mem::zeroed();
-        succeeded(ibv_query_device(context, &mut device))?;
-        (device, (*(*context).device).transport_type)
-    };
-    // Soft-RoCE holds a peer neither to a window's bounds nor to closing it once. And iWARP has no
-    // write that tells its target the count.
-    let trusted = || std::env::var_os("RINGBRIDGE_SOFT_ROCE_WINDOWS").is_some();
-    Ok(transport == ibv_transport_type::IBV_TRANSPORT_IB
-        && (device.vendor_id != SOFT_ROCE_VENDOR || trusted()))
 }
 
 /// Links a list's items in order, and gives the first.

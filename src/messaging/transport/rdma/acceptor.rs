@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
-use super::{Connection, endpoint_for, failed, no_device_has, verbs_failed};
+use super::{Connection, endpoint_for, failed, no_device_has, refuse_iwarp, verbs_failed};
 use crate::error::{Error, Result};
 use crate::messaging::transport::{Link, Listener, Source, Subscriber};
 use crate::ring::Ring;
@@ -25,6 +25,7 @@ impl Acceptor {
             Errno::ENODEV | Errno::EADDRNOTAVAIL => no_device_has(address),
             errno => Error::os(errno, &format!("cannot listen on {address}")),
         })?;
+        refuse_iwarp(&endpoint)?;
         let address = endpoint.addresses()[0].unwrap_or(address);
         Ok(Acceptor { endpoint, address, subscriber: Subscriber::default() })
     }

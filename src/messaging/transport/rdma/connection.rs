@@ -10,7 +10,7 @@ use mio::{Events, Interest, Poll, Token};
 
 use super::packets::Packets;
 use super::stream::Stream;
-use super::{endpoint_for, failed, no_device_has, verbs_failed};
+use super::{endpoint_for, failed, no_device_has, refuse_iwarp, verbs_failed};
 use crate::error::{Error, Result};
 use crate::messaging::transport::{Link, Received, Source, Subscriber};
 use crate::ring::Ring;
@@ -74,6 +74,7 @@ impl Connection {
 
     fn make_stream(&mut self) -> Result<&mut Endpoint> {
         if let State::Resolving(endpoint) = mem::replace(&mut self.state, State::Failed) {
+            refuse_iwarp(&endpoint)?;
             let packets = Packets::new(endpoint)?;
             watch(&self.poll, packets.queue_pair.descriptor(), COMPLETIONS)?;
             self.state = State::Ready(Box::new(Stream::new(packets)));

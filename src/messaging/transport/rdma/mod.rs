@@ -59,6 +59,17 @@ fn endpoint_for(address: SocketAddr) -> Result<Endpoint> {
     Endpoint::new().map_err(|errno| Error::os(errno, "cannot use /dev/infiniband/rdma_cm"))
 }
 
+/// iWARP's disconnect blocks its caller, and loses what has yet to be read.
+fn refuse_iwarp(endpoint: &Endpoint) -> Result<()> {
+    if endpoint.is_iwarp() {
+        return Err(failed(
+            Errno::EOPNOTSUPP,
+            "iWARP is not supported; use RoCE, InfiniBand or tcp://",
+        ));
+    }
+    Ok(())
+}
+
 fn no_device_has(address: SocketAddr) -> Error {
     let cure = "use the address of an RDMA network's interface, which loopback is not";
     failed(
