@@ -22,10 +22,11 @@ impl Alignment {
 
     /// What direct I/O on `file` needs, or `None` if the kernel says that it has none.
     pub(super) fn of(file: &fs::File) -> Option<Alignment> {
-        // A kernel too old to say supports no sector larger than a page.
-        let page = sys::page_size() as u32;
+        // Where the kernel does not say, no sector is larger than a page, or than a block.
+        let guess =
+            || sys::fs::block_size(file).next_power_of_two().clamp(4096, sys::page_size()) as u32;
         let answer = sys::fs::direct_alignment(file);
-        let (memory, offset) = answer.unwrap_or((page, page));
+        let (memory, offset) = answer.unwrap_or_else(|| [guess(); 2].into());
         (memory != 0 && offset != 0).then_some(Alignment {
             memory,
             offset,

@@ -56,6 +56,11 @@ impl Edges {
         sys::fs::set_direct(direct, true).and(written)
     }
 
+    #[inline]
+    pub fn have_been_written(&self) -> bool {
+        self.cached.get().is_some()
+    }
+
     pub fn close(self) -> Result<(), Errno> {
         self.cached.into_inner().flatten().map_or(Ok(()), sys::fs::close)
     }

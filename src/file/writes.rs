@@ -13,6 +13,12 @@ impl Descriptor {
         self.durability.check()
     }
 
+    /// Whether a durable write could be handed the error of an earlier one, as a sync can.
+    #[inline]
+    pub fn may_have_dirty_pages(&self) -> bool {
+        !self.is_direct() || (self.edges.have_been_written() && !self.is_synchronous())
+    }
+
     /// Counts such a write as a failed sync, unless it can have cost no other write its bytes.
     pub fn durable_direct_write_failed(&self, errno: Errno, by_channel: bool) {
         if Harm::of_write(errno, by_channel) == Harm::Lasting {
@@ -113,7 +119,7 @@ impl Descriptor {
             outcome => outcome,
         };
         self.durability.check()?;
-        match (durable, direct) {
+        match (durable, direct && !self.may_have_dirty_pages()) {
             (false, _) => write(Manner::Plain),
             (true, true) => write_durably()
                 .inspect_err(|&errno| self.durable_direct_write_failed(errno, by_channel)),

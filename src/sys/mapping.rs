@@ -44,7 +44,8 @@ impl Mapping {
         {
             // Copy-on-write after a fork could part a direct read from the page that it fills.
             mapping.advise(libc::MADV_DONTFORK)?;
-            if alignment == HUGE_PAGE {
+            // Where pages are larger, one touch of a huge page would take up to 512 MiB.
+            if alignment == HUGE_PAGE && page_size() == 4096 {
                 // Only a hint, which a kernel without huge pages refuses.
                 let _ = mapping.advise(libc::MADV_HUGEPAGE);
             }

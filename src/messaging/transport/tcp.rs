@@ -152,7 +152,9 @@ impl Listener for Acceptor {
             match accepted.map_err(Errno::from) {
                 Ok(connection) => return Ok(Some(Box::new(connection))),
                 Err(Errno::EAGAIN) => return Ok(None),
-                Err(Errno::EINTR | Errno::ECONNABORTED) => {}
+                // Linux passes on what has already gone wrong with the new connection.
+                Err(Errno::EINTR | Errno::ECONNABORTED | Errno::EPROTO | Errno::ENETDOWN) => {}
+                Err(Errno::ENETUNREACH | Errno::EHOSTDOWN | Errno::EHOSTUNREACH) => {}
                 Err(errno) => return Err(failed(errno)),
             }
         }

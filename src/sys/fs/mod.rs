@@ -94,3 +94,13 @@ pub unsafe fn duplicate_onto(file: &File, target: RawFd) -> Result<(), Errno> {
     }
     Ok(())
 }
+
+/// The block size of the file system that `file` is on, or zero if that does not say.
+pub fn block_size(file: &File) -> usize {
+    // SAFETY: all zeros are a valid statvfs, which outlives the call, and stays so if that fails.
+    unsafe {
+        let mut answer: libc::statvfs = std::mem::zeroed();
+        libc::fstatvfs(file.as_raw_fd(), &mut answer);
+        answer.f_frsize as usize
+    }
+}

@@ -22,7 +22,7 @@ pub(super) fn suits_kernel(op: &Op) -> bool {
         Op::Transfer(transfer) if transfer.file.is_character_device() => false,
         Op::Transfer(read) if read.direction == Direction::Read => true,
         Op::Transfer(write) => {
-            let syncs_cache = write.options.durable && !write.file.is_direct();
+            let syncs_cache = write.options.durable && write.file.may_have_dirty_pages();
             !syncs_cache && write.file.check_durability().is_ok()
         }
         _ => false,

@@ -41,6 +41,10 @@ pub(super) struct Uring {
     /// Direct transfers in the submission queue, and submitted but unfinished.
     direct_queued: usize,
     direct_running: usize,
+    /// The places in the submission queue of steps that follow another, and how many places the
+    /// kernel has taken since the queue was last empty.
+    later_steps: Vec<usize>,
+    taken: usize,
     doorbell: Arc<Doorbell>,
     /// Whether the kernel turns the doorbell's rings into completions.
     listening: bool,
@@ -65,20 +69,31 @@ impl Uring {
             hot_files: HotFiles::default(),
             direct_queued: 0,
             direct_running: 0,
+            later_steps: Vec::new(),
+            taken: 0,
             doorbell,
             listening: false,
             remote,
         })
     }
 
-    /// Counts a call to `io_uring_enter`. The queues say what it did, so its count is ignored.
+    /// Counts a call to `io_uring_enter`, and gives its error if that may last.
     fn entered(&self, outcome: io::Result<usize>) -> Result<()> {
         self.remote.count_system_calls(1);
         match outcome.map_err(Errno::from) {
-            // EBUSY asks for completions to be collected, which every caller does next.
-            Ok(_) | Err(Errno::EINTR | Errno::ETIME | Errno::EBUSY) => Ok(()),
+            // The last two ask for completions to be collected, which every caller does next.
+            Ok(_) | Err(Errno::EINTR | Errno::ETIME | Errno::EBUSY | Errno::EAGAIN) => Ok(()),
             Err(errno) => Err(Error::os(errno, "io_uring_enter")),
         }
+    }
+
+    /// A kernel that runs out of memory may stop within a chain, and would start the rest as if
+    /// nothing came before it. Entries cannot be taken back, so then none is ever submitted again.
+    fn check_chain_is_whole(&self) -> Result<()> {
+        if self.later_steps.contains(&self.taken) {
+            return Err(Error::os(Errno::ENOMEM, "the kernel took only part of a chain"));
+        }
+        Ok(())
     }
 
     /// Submits one of the driver's own entries, which point to no memory.
@@ -188,6 +203,9 @@ impl Driver for Uring {
             if step + 1 < chain.len() {
                 entry = entry.flags(squeue::Flags::IO_LINK);
             }
+            if step > 0 {
+                self.later_steps.push(self.taken + queue.len());
+            }
             // SAFETY: the table keeps the descriptor and the list of spans until this entry's
             // completion, and the transfer's maker vouched for the spans until then.
             unsafe { queue.push(&entry.user_data(ticket.0)) }.expect("the chain fits");
@@ -203,9 +221,14 @@ impl Driver for Uring {
     fn flush(&mut self, table: &mut Table) -> Result<()> {
         self.direct_running += mem::take(&mut self.direct_queued);
         while !self.ring.submission().is_empty() {
-            self.entered(self.ring.submit())?;
+            self.check_chain_is_whole()?;
+            let outcome = self.ring.submit();
+            self.taken += outcome.as_ref().unwrap_or(&0);
+            self.entered(outcome)?;
             self.empty_completion_queue(table);
         }
+        self.later_steps.clear();
+        self.taken = 0;
         Ok(())
     }
 
@@ -231,6 +254,7 @@ impl Driver for Uring {
         if !self.listen(table)? {
             return Ok(());
         }
+        self.check_chain_is_whole()?;
         // Asking for more than one completion would sleep through the doorbell's.
         let outcome = match timeout.map(Timespec::from) {
             Some(timeout) => {
