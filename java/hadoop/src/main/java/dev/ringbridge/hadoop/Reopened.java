@@ -11,6 +11,8 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.CompletionHandler;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -20,6 +22,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A stream's file as ringbridge has it open. The stream's lock guards it. */
 final class Reopened implements Closeable {
+  /** Copying fewer cached bytes takes less time than waking another thread to help. */
+  private static final int MIN_SHARED_BYTES = 512 << 10;
+
   private final FileDescriptor descriptor;
   private final RingFile cached;
   private final RingFileChannel channel;
@@ -44,20 +49,41 @@ final class Reopened implements Closeable {
     return direct;
   }
 
-  /** Reads a range through the page cache, on this thread. */
-  CompletableFuture<ByteBuffer> copy(
-      FileRange range, IntFunction<ByteBuffer> allocate, Consumer<ByteBuffer> release) {
-    ByteBuffer buffer = ColdRead.bufferFor(range, allocate);
+  static long bytesOf(List<? extends FileRange> ranges) {
+    long bytes = 0;
+    for (FileRange range : ranges) {
+      bytes += range.getLength();
+    }
+    return bytes;
+  }
+
+  /** Reads cached ranges before it returns, with whatever help the common pool has to spare. */
+  void copyAll(
+      List<FileRange> ranges, IntFunction<ByteBuffer> allocate, Consumer<ByteBuffer> release) {
+    List<Runnable> copies = new ArrayList<>(ranges.size());
+    try {
+      for (FileRange range : ranges) {
+        ByteBuffer buffer = ColdRead.bufferFor(range, allocate);
+        range.setData(new CompletableFuture<>());
+        copies.add(() -> copy(range, buffer, release));
+      }
+    } finally {
+      // Even if the allocator has failed, each buffer that it gave reaches its range.
+      (bytesOf(ranges) < MIN_SHARED_BYTES ? copies.stream() : copies.parallelStream())
+          .forEach(Runnable::run);
+    }
+  }
+
+  private void copy(FileRange range, ByteBuffer buffer, Consumer<ByteBuffer> release) {
     try {
       while (buffer.hasRemaining()) {
         if (channel.read(buffer, range.getOffset() + buffer.position()) < 0) {
           throw pastEnd(range);
         }
       }
-      return CompletableFuture.completedFuture(buffer.flip());
+      range.getData().complete(buffer.flip());
     } catch (IOException e) {
-      release.accept(buffer);
-      return CompletableFuture.failedFuture(e);
+      ColdRead.fail(range.getData(), e, buffer, release);
     }
   }
 

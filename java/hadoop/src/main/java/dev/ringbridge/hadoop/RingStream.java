@@ -37,9 +37,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class RingStream extends FSInputStream
     implements HasFileDescriptor, IOStatisticsSource, StreamCapabilities {
-  /** Up to this, copying a cached range takes less time than handing it to another thread. */
-  private static final int MAX_COPY_BYTES = 128 << 10;
-
   /** A shorter positioned read gains more from the kernel's read-ahead than from direct I/O. */
   private static final int MIN_DIRECT_BYTES = 1 << 20;
 
@@ -78,8 +75,7 @@ final class RingStream extends FSInputStream
       VectoredReadUtils.validateRangeRequest(range);
     }
     List<FileRange> cold = new ArrayList<>();
-    List<FileRange> copied = new ArrayList<>();
-    List<FileRange> left = new ArrayList<>();
+    List<FileRange> warm = new ArrayList<>();
     lock.lock();
     try {
       Reopened file = reopen();
@@ -89,25 +85,20 @@ final class RingStream extends FSInputStream
       }
       for (FileRange range : ranges) {
         Optional<Boolean> cached = file.isCached(range.getOffset(), range.getLength());
-        if (cached.orElse(false) && range.getLength() <= MAX_COPY_BYTES) {
-          copied.add(range);
+        if (cached.orElse(false)) {
+          warm.add(range);
+        } else if (goesDirect(cached, range.getOffset(), range.getLength())) {
+          cold.add(range);
         } else {
-          (goesDirect(cached, range.getOffset(), range.getLength()) ? cold : left).add(range);
+          // Hadoop's stream would open the name again, which may be another file's by now.
+          range.setData(file.start(range, allocate, release));
         }
       }
       if (!cold.isEmpty()) {
         ColdRead.start(file.direct(), cold, allocate, release, running);
-        cold.forEach(range -> count(range.getLength()));
       }
-      // Hadoop's stream would open the name again for these, which may be another file's by now.
-      for (FileRange range : left) {
-        range.setData(file.start(range, allocate, release));
-        count(range.getLength());
-      }
-      for (FileRange range : copied) {
-        range.setData(file.copy(range, allocate, release));
-        count(range.getLength());
-      }
+      file.copyAll(warm, allocate, release);
+      count(Reopened.bytesOf(ranges));
     } finally {
       lock.unlock();
     }
@@ -171,7 +162,7 @@ final class RingStream extends FSInputStream
     return reopened;
   }
 
-  private void count(int bytes) {
+  private void count(long bytes) {
     statistics.incrementBytesRead(bytes);
     if (getIOStatistics() instanceof IOStatisticsStore store) {
       store.incrementCounter(StreamStatisticNames.STREAM_READ_BYTES, bytes);
