@@ -16,8 +16,9 @@ use super::{Action, Read, Want};
 const READ_BYTES: usize = 1 << 20;
 /// Cuts fall on multiples of this in the file, which spares an aligned buffer a copy.
 const CUT_BYTES: usize = 64 << 10;
-/// Enough to keep a device busy. With more in flight, every range would land near the end.
-const MAX_BYTES_IN_FLIGHT: usize = 16 << 20;
+/// Enough to keep a device busy. With more in flight, every range would land near the end, and
+/// leave no time to use the first while the rest are read.
+const MAX_BYTES_IN_FLIGHT: usize = 6 << 20;
 const MAX_READS_IN_FLIGHT: usize = 1024;
 
 impl Reader {
