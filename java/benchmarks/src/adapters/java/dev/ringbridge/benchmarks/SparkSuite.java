@@ -1,12 +1,14 @@
 package dev.ringbridge.benchmarks;
 
 import dev.ringbridge.hadoop.RingLocalFileSystem;
+import dev.ringbridge.hadoop.RingRawLocalFileSystem;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -46,7 +48,11 @@ final class SparkSuite {
       Contender stock = scanning(spark, LocalFileSystem.class, expected);
       // Spark takes longer to compile than the usual warm-up lasts.
       ours.run.run(4_000_000_000L);
+      long ourBytes = bytesThroughOurs();
       stock.run.run(4_000_000_000L);
+      if (ourBytes == 0 || bytesThroughOurs() != ourBytes) {
+        throw new IOException("Spark did not use the file systems that it was told to");
+      }
       harness.race(21, Duration.ofMillis(300), List.of(ours, stock));
       harness.atLeast("x LocalFileSystem", ours.times(stock), 0.95);
     } finally {
@@ -74,5 +80,10 @@ final class SparkSuite {
                   })
               .times(ROWS);
         });
+  }
+
+  @SuppressWarnings("deprecation") // Its successor goes by scheme, which both share.
+  private static long bytesThroughOurs() {
+    return FileSystem.getStatistics("file", RingRawLocalFileSystem.class).getBytesRead();
   }
 }

@@ -74,9 +74,10 @@ final class DataFiles implements Closeable {
   static void evict(Path path) throws IOException {
     drop(List.of(path));
     try (FileChannel channel = FileChannel.open(path)) {
-      MappedByteBuffer start = channel.map(FileChannel.MapMode.READ_ONLY, 0, CHUNK_BYTES);
-      for (int page = 0; page < CHUNK_BYTES; page += 4096) {
-        if (start.slice(page, 4096).isLoaded()) {
+      MappedByteBuffer start =
+          channel.map(FileChannel.MapMode.READ_ONLY, 0, Math.min(CHUNK_BYTES, channel.size()));
+      for (int page = 0; page < start.capacity(); page += 4096) {
+        if (start.slice(page, 1).isLoaded()) {
           throw new IOException(path + " does not leave the page cache");
         }
       }
