@@ -8,6 +8,7 @@ use jni::objects::{JByteArray, JClass, JLongArray, JObject, JString};
 use super::call::Call;
 use super::copier::JvmCopier;
 use super::file::opening;
+use super::prepare::direction_of;
 use crate::engine::{Channel, Job, Lane, Memory, Part, Patience};
 use crate::error::{Error, Result};
 use crate::file::{File, SyncScope};
@@ -139,7 +140,7 @@ pub fn channel_attempt<'local>(
     arrays: JObject<'local>,
 ) -> i64 {
     call.run(|call| {
-        let direction = if write { Direction::Write } else { Direction::Read };
+        let direction = direction_of(write);
         let patience = PATIENCE[patience as usize];
         // Each arm is compiled for its own kind of list, which halves what one buffer costs.
         Ok(match parts(call, [memory, start, length], &list)? {

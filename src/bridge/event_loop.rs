@@ -4,8 +4,8 @@ use jni::jni_mangle;
 use jni::objects::JClass;
 use jni::sys::jstring;
 
+use super::budget::shared_budget;
 use super::call::Call;
-use super::pool::shared_budget;
 use crate::messaging::{Event, EventLoop, Failure};
 use crate::ring::Ring;
 

@@ -7,6 +7,7 @@
 
 #![expect(clippy::redundant_allocation, reason = "a boxed Arc can be borrowed by its address")]
 
+mod budget;
 mod call;
 mod channel;
 mod chunk;
@@ -18,6 +19,7 @@ mod message;
 mod pool;
 mod prepare;
 mod ranges;
+mod remote;
 mod ring;
 mod session;
 mod system;

@@ -1,34 +1,18 @@
-//! Buffer pools and the JVM's one budget.
+//! Buffer pools.
 
 use std::cell::RefCell;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use jni::jni_mangle;
 use jni::objects::JClass;
 use jni::sys::jobject;
 
+use super::budget::shared_budget;
 use super::call::Call;
-use crate::memory::{Budget, Locator, Pool};
-
-static BUDGET: OnceLock<Budget> = OnceLock::new();
+use crate::memory::{Locator, Pool};
 
 thread_local! {
     static LOCATOR: RefCell<Locator> = RefCell::default();
-}
-
-/// The first call fixes the limit for all.
-pub(super) fn shared_budget(limit: usize) -> &'static Budget {
-    BUDGET.get_or_init(|| Budget::new(limit))
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn budget_used(call: Call, _: JClass) -> usize {
-    call.run(|_| Ok(BUDGET.get().map_or(0, Budget::used)))
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn budget_pools(call: Call, _: JClass) -> usize {
-    call.run(|_| Ok(BUDGET.get().map_or(0, Budget::pools)))
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

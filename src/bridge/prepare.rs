@@ -47,6 +47,12 @@ fn transfer(
     unsafe { Transfer::new(file, direction, spans, offset, options) }.map(Op::Transfer)
 }
 
+/// Reads the flag by which Java tells a write from a read.
+#[inline]
+pub(super) fn direction_of(write: bool) -> Direction {
+    if write { Direction::Write } else { Direction::Read }
+}
+
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn prep_read(
     call: Call,
@@ -94,13 +100,7 @@ pub fn prep_vectored(
         let pairs = call.numbers(&pairs)?;
         let span = |pair: &[i64]| Span { address: pair[0] as usize, length: pair[1] as usize };
         let spans: Vec<Span> = pairs.chunks_exact(2).map(span).collect();
-        transfer(
-            file,
-            if write { Direction::Write } else { Direction::Read },
-            &spans,
-            offset,
-            flags,
-        )
+        transfer(file, direction_of(write), &spans, offset, flags)
     })
 }
 

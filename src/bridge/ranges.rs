@@ -7,8 +7,8 @@ use jni::jni_mangle;
 use jni::objects::{JClass, JLongArray};
 use jni::sys::{jlongArray, jobject};
 
+use super::budget::shared_budget;
 use super::call::Call;
-use super::pool::shared_budget;
 use crate::engine::Channel;
 use crate::engine::ranges::{Action, Answer, Batch, Range, Read, Reader, Source, Want};
 use crate::memory::Region;

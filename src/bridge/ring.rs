@@ -1,4 +1,4 @@
-//! A ring's life: set-up, submitting, waiting, reaping and close.
+//! A ring's life: set-up, submitting, waiting, watching, reaping and close.
 
 use std::ptr;
 use std::sync::Arc;
@@ -12,9 +12,7 @@ use once_cell::sync::OnceCell;
 use super::call::Call;
 use crate::error::Result;
 use crate::file::File;
-use crate::ring::{
-    Backend, Completion, Config, Counters, Notifier, Owner, Remote, Ring, Ticket, Wake,
-};
+use crate::ring::{Backend, Completion, Config, Notifier, Owner, Ring, Ticket};
 
 // A completion crosses as one long: these bits, the slot in bits 32 to 47, and the result below.
 const PRESENT: u64 = 1 << 48;
@@ -174,27 +172,4 @@ pub fn await_watched(call: Call, _: JClass) -> jlongArray {
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn close(call: Call, _: JClass, ring: Box<Ring>) {
     call.free(ring)
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn remote(call: Call, _: JClass, ring: &Ring) -> Option<Box<Arc<Remote>>> {
-    call.run(|_| Ok(Some(Box::new(ring.remote().clone()))))
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn remote_wake(call: Call, _: JClass, remote: &Arc<Remote>, by_interrupt: bool) {
-    call.act(|| remote.wake(if by_interrupt { Wake::Interrupted } else { Wake::Asked }))
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn remote_counters(call: Call, _: JClass, remote: &Arc<Remote>) -> jlongArray {
-    call.run(|call| {
-        let Counters { submitted, completed, system_calls } = remote.counters();
-        call.longs(&[submitted, completed, system_calls].map(|count| count as i64))
-    })
-}
-
-#[jni_mangle("dev.ringbridge.internal.Bridge")]
-pub fn remote_free(call: Call, _: JClass, remote: Box<Arc<Remote>>) {
-    call.free(remote)
 }

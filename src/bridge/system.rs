@@ -1,4 +1,4 @@
-//! The library's version, error numbers, the doctor, and what only JNI can reach in the JDK.
+//! What needs no handle: the version, error numbers, the doctor, the stack and the JDK's insides.
 
 use jni::objects::{JByteArray, JByteBuffer, JClass, JString};
 use jni::sys::{jobject, jstring};

@@ -53,7 +53,7 @@ impl Lane {
     }
 
     /// The most tasks that any engine has.
-    pub fn total_width() -> usize {
+    pub(super) fn total_width() -> usize {
         Lane::ALL.iter().map(|lane| lane.width(Backend::IoUring)).sum()
     }
 }

@@ -68,7 +68,7 @@ impl Engine {
         &self.ring
     }
 
-    /// Takes work on, under an id below [`Lane::total_width`] that no unfinished task has.
+    /// Takes work on, under an id below the sum of the lanes' widths that no unfinished task has.
     pub fn start(&mut self, id: usize, channel: Arc<Channel>, work: Work) {
         assert!(self.tasks[id].is_none(), "the id is free");
         if !channel.background {

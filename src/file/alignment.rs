@@ -18,7 +18,7 @@ pub struct Alignment {
 
 impl Alignment {
     /// What a file needs when it goes through the page cache.
-    pub const ANY: Alignment = Alignment { memory: 1, offset: 1, reported: true };
+    pub(super) const ANY: Alignment = Alignment { memory: 1, offset: 1, reported: true };
 
     /// What direct I/O on `file` needs, or `None` if the kernel says that it has none.
     pub(super) fn of(file: &fs::File) -> Option<Alignment> {

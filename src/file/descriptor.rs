@@ -114,7 +114,7 @@ impl Descriptor {
     }
 
     /// Whether it is one of the kernel's settings, some of which refuse writes at an offset.
-    pub fn is_setting(&self) -> bool {
+    pub(super) fn is_setting(&self) -> bool {
         self.file_system == FileSystem::Settings
     }
 

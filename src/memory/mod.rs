@@ -1,6 +1,7 @@
 //! Aligned buffers carved from mapped slabs, and the budget that they count against.
 
 mod budget;
+mod chunk;
 mod free_list;
 mod locator;
 mod pool;
@@ -8,7 +9,8 @@ mod region;
 mod scratch;
 
 pub use budget::{Budget, Charge};
+pub use chunk::Chunk;
 pub use locator::Locator;
-pub use pool::{Hold, MAX_BUFFER_BYTES, MAX_BUFFERS, Pool};
+pub use pool::{Hold, Pool};
 pub use region::Region;
 pub use scratch::Scratch;

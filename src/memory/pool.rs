@@ -12,9 +12,9 @@ use crate::error::{Result, refuse};
 use crate::sys::{Mapping, page_size};
 
 /// The size of the largest buffer.
-pub const MAX_BUFFER_BYTES: usize = 1 << 30;
+const MAX_BUFFER_BYTES: usize = 1 << 30;
 /// The most buffers in one pool.
-pub const MAX_BUFFERS: usize = 1 << 26;
+const MAX_BUFFERS: usize = 1 << 26;
 
 const CACHE_LINE: usize = 64;
 const SECTOR: usize = 512;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use slab::Slab;
 
 use super::failure::failure;
+use super::slots::MAX_MESSAGES;
 use super::slots::{Half, Place, Slot, Slots};
-use super::{Failure, MAX_MESSAGES, MessageId, SessionId};
+use super::{Failure, MessageId, SessionId};
 use crate::error::{Result, refuse};
 use crate::memory::{Budget, Pool};
 use crate::sys::Span;

@@ -28,7 +28,7 @@ pub use messages::{Outgoing, PoolId};
 pub use options::Options;
 pub use portal::{Portal, PortalId};
 pub use session::{Session, SessionId};
-pub use slots::{MAX_MESSAGES, MessageId};
+pub use slots::MessageId;
 #[cfg(rdma)]
 pub use transport::Counts;
 pub use transport::{Transport, rdma_devices};

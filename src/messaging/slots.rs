@@ -10,7 +10,7 @@ use crate::sys::Span;
 
 const INDEX_BITS: u32 = 20;
 /// The most messages in one pool, and the most unfinished calls on one loop.
-pub const MAX_MESSAGES: usize = 1 << INDEX_BITS;
+pub(super) const MAX_MESSAGES: usize = 1 << INDEX_BITS;
 
 /// Names a message within its loop: its pool, above its number in the pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,9 +3,9 @@
 use crate::error::{Result, refuse};
 
 /// The longest submission queue that io_uring has.
-pub const MAX_DEPTH: i32 = 32_768;
+const MAX_DEPTH: i32 = 32_768;
 /// The highest cap on a ring's workers.
-pub const MAX_WORKERS: i32 = 4096;
+const MAX_WORKERS: i32 = 4096;
 
 /// Which driver a ring runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

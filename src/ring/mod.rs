@@ -17,7 +17,7 @@ mod task_queue;
 mod transfer;
 mod workers;
 
-pub use config::{Backend, Config, MAX_DEPTH, MAX_WORKERS, Owner};
+pub use config::{Backend, Config, Owner};
 pub use driver::Feature;
 pub use notifier::Notifier;
 pub use op::{Blocking, Op, Opened};

@@ -1,6 +1,7 @@
 package dev.ringbridge;
 
 import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Log;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.ref.Cleaner;
@@ -70,8 +71,7 @@ final class AbandonedRings {
     } catch (IOException | RuntimeException | VirtualMachineError e) {
       // Unless it has closed, the kernel may still have its buffers, so it stays for another try.
       if (ring.isClosed()) {
-        Background.log().log(
-            Level.WARNING, "a ring that was closed in the background lost data", e);
+        Log.get().log(Level.WARNING, "a ring that was closed in the background lost data", e);
       }
     }
     synchronized (AbandonedRings.class) {

@@ -1,5 +1,6 @@
 package dev.ringbridge;
 
+import dev.ringbridge.internal.Arguments;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.MemoryBudget;
 import dev.ringbridge.internal.PoolWaiters;
@@ -8,7 +9,6 @@ import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.Duration;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
@@ -88,7 +88,7 @@ public final class BufferPool implements AutoCloseable {
    * @throws IllegalStateException if the pool is closed, or closes meanwhile
    */
   public ByteBuffer acquire(Duration timeout) throws InterruptedException, TimeoutException {
-    long nanos = TimeUnit.NANOSECONDS.convert(timeout);
+    long nanos = Arguments.nanos(timeout);
     ByteBuffer buffer = tryAcquire();
     if (buffer == null) {
       buffer = waiters.await(this::tryAcquire, nanos);

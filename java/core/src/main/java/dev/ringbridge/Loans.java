@@ -1,7 +1,7 @@
 package dev.ringbridge;
 
 import dev.ringbridge.internal.Bridge;
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -30,18 +30,18 @@ final class Loans {
       throw new IllegalArgumentException("cannot read into a read-only buffer");
     }
     Objects.checkFromIndexSize(index, length, buffer.limit());
-    if (!JdkMemory.mayBelongToArena(buffer)) {
+    if (!JdkInternals.mayBelongToArena(buffer)) {
       return null;
     }
-    Object hold = JdkMemory.holdArena(buffer);
+    Object hold = JdkInternals.holdArena(buffer);
     return hold != null ? hold : Copy.unlessPooled(buffer.slice(index, length), write);
   }
 
   /** The address that the kernel is given for the byte at {@code index}. */
   static long address(ByteBuffer buffer, int index, @Nullable Object loan) {
     return loan instanceof Copy copy
-        ? JdkMemory.address(copy.bytes)
-        : JdkMemory.address(buffer) + index;
+        ? JdkInternals.address(copy.bytes)
+        : JdkInternals.address(buffer) + index;
   }
 
   /** Ends a loan whose request moved {@code count} bytes of it. False if those bytes were lost. */
@@ -50,7 +50,7 @@ final class Loans {
       return copy.end(count);
     }
     if (loan != null) {
-      JdkMemory.releaseArena(loan);
+      JdkInternals.releaseArena(loan);
     }
     return true;
   }
@@ -81,7 +81,8 @@ final class Loans {
       this.write = write;
       // As aligned as the original, and no more, so that both meet the same checks.
       ByteBuffer room = ByteBuffer.allocateDirect(Math.addExact(original.capacity(), ALIGNMENT));
-      int start = Math.floorMod(JdkMemory.address(original) - JdkMemory.address(room), ALIGNMENT);
+      int start =
+          Math.floorMod(JdkInternals.address(original) - JdkInternals.address(room), ALIGNMENT);
       bytes = room.slice(start, original.capacity());
       if (write) {
         bytes.put(0, original, 0, original.capacity());
@@ -94,7 +95,7 @@ final class Loans {
         // This throws if the Arena is closed or another thread's.
         var unused = original.get(0);
       }
-      return Bridge.isPooled(JdkMemory.address(original)) ? null : new Copy(original, write);
+      return Bridge.isPooled(JdkInternals.address(original)) ? null : new Copy(original, write);
     }
 
     boolean end(int count) {

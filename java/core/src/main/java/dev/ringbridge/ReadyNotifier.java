@@ -2,6 +2,7 @@ package dev.ringbridge;
 
 import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Log;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.Map;
@@ -54,7 +55,7 @@ final class ReadyNotifier {
         }
       }
     } catch (IOException e) {
-      Background.log().log(Level.ERROR, "cannot watch rings", e);
+      Log.get().log(Level.ERROR, "cannot watch rings", e);
     } finally {
       running = false;
     }
@@ -67,7 +68,7 @@ final class ReadyNotifier {
         action.run();
       }
     } catch (RuntimeException | Error e) {
-      Background.log().log(Level.WARNING, "an executor failed to take a ring's whenReady task", e);
+      Log.get().log(Level.WARNING, "an executor failed to take a ring's whenReady task", e);
     }
   }
 }

@@ -1,8 +1,9 @@
 package dev.ringbridge;
 
 import dev.ringbridge.Requests.Preparation;
-import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Arguments;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Log;
 import dev.ringbridge.internal.NativePaths;
 import dev.ringbridge.internal.Ownership;
 import dev.ringbridge.internal.Settings;
@@ -17,7 +18,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.Executor;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -88,7 +88,7 @@ public final class Ring implements Closeable {
 
     String cause = Bridge.fallbackCause(ring);
     cleanable = AbandonedRings.adoptWhenDropped(this, requests, notifierKey);
-    Background.warnOfFallback(cause);
+    Log.warnOfFallback(cause);
   }
 
   /** Opens a ring of the given {@linkplain Builder#depth depth}, with the default options. */
@@ -345,7 +345,7 @@ public final class Ring implements Closeable {
    * requests than {@code count}, so an idle loop can wait here for a {@link #wakeup}.
    */
   public int submitAndWait(int count, Duration timeout) throws IOException {
-    return submitAndWait(count, nanos(timeout));
+    return submitAndWait(count, Arguments.nanos(timeout));
   }
 
   /** Ends the owner's wait or, if it is not waiting, its next one. Any thread may call this. */
@@ -397,7 +397,8 @@ public final class Ring implements Closeable {
   public int drain(CompletionConsumer consumer, int limit) throws IOException {
     Objects.requireNonNull(consumer, "consumer");
     try {
-      int wanted = Math.min(notNegative(limit, "limit"), (int) Bridge.gather(requests().ring));
+      int wanted =
+          Math.min(Arguments.notNegative("limit", limit), (int) Bridge.gather(requests().ring));
       int reaped = 0;
       // The consumer may close the ring, or reap from it.
       for (; reaped < wanted && ownership.isMine() && requests.peek(); reaped++) {
@@ -434,7 +435,7 @@ public final class Ring implements Closeable {
    */
   public boolean setDeadline(long ticket, Duration timeout) {
     try {
-      return Bridge.setDeadline(requests().ring, ticket, nanos(timeout));
+      return Bridge.setDeadline(requests().ring, ticket, Arguments.nanos(timeout));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     } finally {
@@ -466,7 +467,7 @@ public final class Ring implements Closeable {
     }
     try {
       ReadyNotifier.forget(notifierKey);
-      if (!requests.drainAndClose(nanos(closeTimeout))) {
+      if (!requests.drainAndClose(Arguments.nanos(closeTimeout))) {
         throw new IOException(
             "the ring is closed, but %d requests made no progress for %s; they keep their buffers and files until they end"
                 .formatted(requests.unreaped(), closeTimeout));
@@ -544,7 +545,8 @@ public final class Ring implements Closeable {
 
   private int submitAndWait(int count, long timeoutNanos) throws IOException {
     try {
-      return wait.submitAndWait(requests().ring, notNegative(count, "count"), timeoutNanos);
+      return wait.submitAndWait(
+          requests().ring, Arguments.notNegative("count", count), timeoutNanos);
     } finally {
       Reference.reachabilityFence(this);
     }
@@ -562,17 +564,6 @@ public final class Ring implements Closeable {
     } finally {
       Reference.reachabilityFence(this);
     }
-  }
-
-  private static long nanos(Duration timeout) {
-    return Math.max(0, TimeUnit.NANOSECONDS.convert(timeout));
-  }
-
-  private static int notNegative(int value, String name) {
-    if (value < 0) {
-      throw new IllegalArgumentException(name + " " + value + " is negative");
-    }
-    return value;
   }
 
   private final class Shared implements SharedRing {

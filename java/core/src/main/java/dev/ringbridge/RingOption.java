@@ -2,7 +2,7 @@ package dev.ringbridge;
 
 import java.nio.file.OpenOption;
 
-/** Options for {@link RingFile#open} and the channels, beside the JDK's own. */
+/** Options for {@link RingFile#open}, the channels and the streams, beside the JDK's own. */
 public enum RingOption implements OpenOption {
   /**
    * Bypass the page cache ({@code O_DIRECT}), or fail with {@link DirectIoUnsupportedException}.
@@ -12,8 +12,8 @@ public enum RingOption implements OpenOption {
   /** Bypass the page cache where the file system can. {@link RingFile#isDirect} tells. */
   PREFER_DIRECT,
   /**
-   * For channels: mark bulk work, such as compaction. While other channels are in use, it keeps
-   * little at the device, so that their requests do not queue behind it.
+   * For channels and streams: mark bulk work, such as compaction. While other channels are in use,
+   * it keeps little at the device, so that their requests do not queue behind it.
    */
   BACKGROUND,
   /**

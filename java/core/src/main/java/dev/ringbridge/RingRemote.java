@@ -24,8 +24,7 @@ final class RingRemote {
 
   RingCounters counters() {
     try {
-      long[] counts = Bridge.remoteCounters(handle);
-      return new RingCounters(counts[0], counts[1], counts[2]);
+      return Bridge.counters(handle);
     } finally {
       Reference.reachabilityFence(this);
     }

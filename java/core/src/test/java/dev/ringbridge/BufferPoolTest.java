@@ -11,7 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertNotSame;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
 import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Proc;
 import java.io.IOException;
@@ -35,10 +35,10 @@ class BufferPoolTest {
   @Test
   void buffersLieEndToEndOnPageBoundariesOfHugePages() throws IOException {
     try (BufferPool pool = BufferPool.create(BLOCK, 1024)) {
-      long first = JdkMemory.address(pool.acquire());
+      long first = JdkInternals.address(pool.acquire());
       assertEquals(0, first % (2 << 20));
       for (int i = 1; i < pool.count(); i++) {
-        assertEquals(first + (long) i * BLOCK, JdkMemory.address(pool.acquire()));
+        assertEquals(first + (long) i * BLOCK, JdkInternals.address(pool.acquire()));
       }
       skipUnless(
           Files.exists(Path.of("/sys/kernel/mm/transparent_hugepage")),

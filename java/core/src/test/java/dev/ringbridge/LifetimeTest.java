@@ -18,7 +18,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.Proc;
 import dev.ringbridge.support.RingFixture;
@@ -165,7 +165,7 @@ class LifetimeTest extends RingFixture {
       }
     }
 
-    long address = JdkMemory.address(pool.acquire());
+    long address = JdkInternals.address(pool.acquire());
     assertContains(Proc.mappingFlags(address), " dc");
   }
 

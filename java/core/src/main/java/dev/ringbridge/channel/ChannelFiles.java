@@ -3,8 +3,8 @@ package dev.ringbridge.channel;
 import dev.ringbridge.DirectIoUnsupportedException;
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Log;
 import dev.ringbridge.internal.NativePaths;
 import dev.ringbridge.internal.OpenFlags;
 import java.io.IOException;
@@ -41,8 +41,7 @@ final class ChannelFiles {
       throws IOException {
     NativePaths.checkLocal(path);
     if (NO_LIBRARY != null) {
-      Background.warnOnce(
-          "channels use the JDK's, and always the page cache, because " + NO_LIBRARY);
+      Log.warnOnce("channels use the JDK's, and always the page cache, because " + NO_LIBRARY);
       return throughJdk(path, options, attributes);
     }
     int flags = OpenFlags.of(attributes);

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One buffer of a stream's, and the request that has it, if any. One thread at a time uses it. */
 final class Chunk {
-  static final int MIN_BYTES = 64 << 10;
+  private static final int MIN_BYTES = 64 << 10;
 
   /** Offsets and addresses are kept congruent to this, so that direct I/O needs no copy. */
   static final int PAGE = 4096;
@@ -39,16 +39,8 @@ final class Chunk {
    * One of {@code size} bytes, or null if the budget has no room for what a stream can do without.
    */
   static @Nullable Chunk ifAffordable(int size) {
-    MemoryBudget budget = MemoryBudget.get();
-    // The rest is for pools and range readers, which cannot do without.
-    if (budget.getUsed() + size > budget.getLimit() / 4 * 3) {
-      return null;
-    }
-    try {
-      return over(Bridge.chunkCreate(size, budget.getLimit()));
-    } catch (OutOfMemoryError full) {
-      return null;
-    }
+    long handle = Bridge.chunkCreate(size, MemoryBudget.get().getLimit());
+    return handle == 0 ? null : over(handle);
   }
 
   /** The size, up to {@code most}, that suits a stream that has moved so many bytes in a row. */
@@ -100,7 +92,7 @@ final class Chunk {
   }
 
   /** Waits for its request, whose outcome nobody wants. */
-  void abandon() {
+  private void abandon() {
     try {
       await();
     } catch (IOException unwanted) {

@@ -4,7 +4,8 @@ import dev.ringbridge.Backend;
 import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.Dispatcher;
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
+import dev.ringbridge.internal.Log;
 import dev.ringbridge.internal.Settings;
 import dev.ringbridge.internal.Spinner;
 import java.io.IOException;
@@ -97,7 +98,7 @@ final class Engine {
     arrays = new Object[freeCount];
     ByteBuffer bytes = ByteBuffer.allocateDirect(freeCount * 2 * Long.BYTES);
     events = bytes.order(ByteOrder.nativeOrder()).asLongBuffer().limit(0);
-    eventsAddress = JdkMemory.address(bytes);
+    eventsAddress = JdkInternals.address(bytes);
   }
 
   /** Starts a thread, and waits until that has set its engine up. */
@@ -142,7 +143,7 @@ final class Engine {
   }
 
   long systemCalls() {
-    return Bridge.remoteCounters(remote)[2];
+    return Bridge.counters(remote).systemCalls();
   }
 
   private void wake() {
@@ -167,7 +168,7 @@ final class Engine {
 
   private static void report(Throwable fault) {
     try {
-      Dispatcher.execute(() -> Background.warnOnce("an engine thread carries on after " + fault));
+      Dispatcher.execute(() -> Log.warnOnce("an engine thread carries on after " + fault));
     } catch (OutOfMemoryError stillShort) {
       // There is no way to say so.
     }

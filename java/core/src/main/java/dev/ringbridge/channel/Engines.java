@@ -1,7 +1,7 @@
 package dev.ringbridge.channel;
 
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Dispatcher;
+import dev.ringbridge.internal.Log;
 import dev.ringbridge.internal.MBeans;
 import dev.ringbridge.internal.Settings;
 import java.io.IOException;
@@ -39,7 +39,7 @@ final class Engines implements EngineMXBean {
     Engine engine = engines.get(index);
     if (engine == null) {
       engine = start(index);
-      Background.warnOfFallback(engine.fallbackCause);
+      Log.warnOfFallback(engine.fallbackCause);
     }
     return engine;
   }

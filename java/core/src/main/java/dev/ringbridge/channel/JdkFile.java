@@ -10,30 +10,15 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.Executor;
 
 /**
  * A channel's file on the JDK's own channel. It serves where there is no native library, and for
  * directories, pipes and character devices.
  */
 final class JdkFile extends ChannelFile {
-  private static final int MAX_THREADS = 64;
-
   /** Runs asynchronous reads and writes. Syncs go to the dispatcher, so they take none of these. */
-  private static final ThreadPoolExecutor TRANSFERS =
-      new ThreadPoolExecutor(
-          MAX_THREADS,
-          MAX_THREADS,
-          30,
-          TimeUnit.SECONDS,
-          new LinkedBlockingQueue<>(),
-          task -> Background.daemon("ringbridge-jdk", task));
-
-  static {
-    TRANSFERS.allowCoreThreadTimeOut(true);
-  }
+  private static final Executor TRANSFERS = Background.pool("ringbridge-jdk", 64);
 
   private final FileChannel channel;
 

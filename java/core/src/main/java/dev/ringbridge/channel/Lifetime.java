@@ -2,6 +2,7 @@ package dev.ringbridge.channel;
 
 import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Log;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.ref.Cleaner;
@@ -67,8 +68,7 @@ final class Lifetime {
     try {
       free();
     } catch (IOException e) {
-      Background.log().log(
-          Level.WARNING, "a channel was dropped without close, which then failed", e);
+      Log.get().log(Level.WARNING, "a channel was dropped without close, which then failed", e);
     }
   }
 }

@@ -2,7 +2,7 @@ package dev.ringbridge.channel;
 
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.Dispatcher;
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
 import dev.ringbridge.internal.PoolWaiters;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
@@ -84,24 +84,24 @@ abstract class Loan {
     }
 
     private boolean holdHeap() {
-      arrays = JdkMemory.array(buffer);
+      arrays = JdkInternals.array(buffer);
       if (arrays == null) {
         return false;
       }
       memory = Bridge.MEMORY_ARRAY;
-      start = (long) JdkMemory.arrayOffset(buffer) + position;
+      start = (long) JdkInternals.arrayOffset(buffer) + position;
       return true;
     }
 
     private boolean holdDirect() {
-      if (JdkMemory.mayBelongToArena(buffer)) {
-        arena = JdkMemory.holdArena(buffer);
+      if (JdkInternals.mayBelongToArena(buffer)) {
+        arena = JdkInternals.holdArena(buffer);
         if (arena == null) {
           return false;
         }
       }
-      memory = JdkMemory.mayMapFile(buffer) ? Bridge.MEMORY_MAPPED : Bridge.MEMORY_NATIVE;
-      start = JdkMemory.address(buffer) + position;
+      memory = JdkInternals.mayMapFile(buffer) ? Bridge.MEMORY_MAPPED : Bridge.MEMORY_NATIVE;
+      start = JdkInternals.address(buffer) + position;
       try {
         poolHold = Bridge.holdPooled(start);
       } catch (IllegalStateException released) {
@@ -122,7 +122,7 @@ abstract class Loan {
         }
       } finally {
         if (arena != null) {
-          JdkMemory.releaseArena(arena);
+          JdkInternals.releaseArena(arena);
         }
         if (poolHold != 0 && Bridge.letGoPooled(poolHold, start)) {
           // That takes locks which an engine's thread must not wait for.

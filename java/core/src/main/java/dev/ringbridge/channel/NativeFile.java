@@ -1,7 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.internal.Bridge;
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
 import dev.ringbridge.internal.VirtualThreads;
 import java.io.Closeable;
 import java.io.IOException;
@@ -136,7 +136,9 @@ final class NativeFile extends ChannelFile {
 
   @Override
   int attempt(boolean write, ByteBuffer buffer, long offset, Outcome.Kind kind) throws IOException {
-    if (buffer.isDirect() && JdkMemory.mayBelongToArena(buffer) && JdkMemory.isConfined(buffer)) {
+    if (buffer.isDirect()
+        && JdkInternals.mayBelongToArena(buffer)
+        && JdkInternals.isConfined(buffer)) {
       throw confined();
     }
     // An action that is added to a done future runs at once, so a loop of them would only go
@@ -366,7 +368,7 @@ final class NativeFile extends ChannelFile {
             }
             jdk = file.getChannel();
             if (closedByInterrupt == null) {
-              JdkMemory.ignoreInterrupts(jdk);
+              JdkInternals.ignoreInterrupts(jdk);
             }
           }
           return jdk;

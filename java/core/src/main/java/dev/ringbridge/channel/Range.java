@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.RingFile;
+import dev.ringbridge.internal.Arguments;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -11,19 +12,18 @@ import org.jspecify.annotations.Nullable;
  * @param file the file, which must be open for reading
  * @param offset where they start
  * @param length how many there are
- * @param buffer where they go, or null to have them in the reader's memory
+ * @param buffer where they go, or null to have them in the reader's memory, which takes up to 1 GiB
  */
 public record Range(RingFile file, long offset, int length, @Nullable ByteBuffer buffer) {
-  /** The longest range that a reader keeps in its own memory, which is 1 GiB. */
-  public static final int MAX_POOLED_LENGTH = 1 << 30;
+  private static final int MAX_POOLED_LENGTH = 1 << 30;
 
   /**
    * Checks its parts. A buffer must be writable, and have exactly {@code length} bytes remaining.
    */
   public Range {
     Objects.requireNonNull(file, "file");
-    RingFileChannel.checkNotNegative("offset", offset);
-    RingFileChannel.checkNotNegative("length", length);
+    Arguments.notNegative("offset", offset);
+    Arguments.notNegative("length", length);
     if (buffer != null) {
       check(buffer, length);
     } else if (length > MAX_POOLED_LENGTH) {

@@ -1,5 +1,6 @@
 package dev.ringbridge.channel;
 
+import dev.ringbridge.internal.Arguments;
 import dev.ringbridge.internal.Bridge;
 import java.io.EOFException;
 import java.io.IOException;
@@ -10,7 +11,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
@@ -203,7 +203,7 @@ public final class RangeBatch implements AutoCloseable {
   }
 
   private long await(int want, Duration timeout) throws InterruptedException, TimeoutException {
-    long answer = await(want, Math.max(0, TimeUnit.NANOSECONDS.convert(timeout)));
+    long answer = await(want, Arguments.nanos(timeout));
     if (answer == Bridge.ANSWER_WAIT) {
       throw new TimeoutException(
           "the read did not end within %s, with %d of the reader's %d bytes in use"

@@ -1,9 +1,8 @@
 package dev.ringbridge.channel;
 
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.SharedViews;
 import java.nio.ByteBuffer;
-import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * A native range reader's memory as {@code ByteBuffer}s.
@@ -18,24 +17,13 @@ final class RangeMemory {
 
   /** Takes over the freeing of {@code handle}, even if it throws. */
   RangeMemory(long handle, long bytes) {
-    AtomicInteger users = new AtomicInteger(1);
-    Runnable leave =
-        () -> {
-          if (users.decrementAndGet() == 0) {
-            Bridge.rangesFree(handle);
-          }
-        };
-    try {
+    try (SharedViews views = new SharedViews(() -> Bridge.rangesFree(handle))) {
       roots = new ByteBuffer[(int) ((bytes - 1) >> ROOT_SHIFT) + 1];
       for (int i = 0; i < roots.length; i++) {
-        ByteBuffer root = Bridge.rangesView(handle, (long) i << ROOT_SHIFT);
-        users.incrementAndGet();
-        Background.CLEANER.register(root, leave);
+        ByteBuffer root = views.add(Bridge.rangesView(handle, (long) i << ROOT_SHIFT));
         // Ranges that overlap share their memory.
         roots[i] = root.asReadOnlyBuffer();
       }
-    } finally {
-      leave.run();
     }
   }
 

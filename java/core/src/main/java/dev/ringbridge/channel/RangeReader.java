@@ -32,8 +32,7 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
 public final class RangeReader implements AutoCloseable {
   private static final long MAX_BYTES = 1L << 40;
 
-  /** The most ranges in one batch, which is 1,048,576. */
-  public static final int MAX_RANGES = 1 << 20;
+  private static final int MAX_RANGES = 1 << 20;
 
   /** Valid for as long as {@link #memory} is reachable. */
   final long handle;
@@ -62,7 +61,8 @@ public final class RangeReader implements AutoCloseable {
 
   /**
    * Creates a reader. Its memory counts against the budget of {@link BufferPool}s, and takes no
-   * room until it is used. A range needs its length, and up to 8 KiB more.
+   * room until it is used. A range needs its length, and up to two blocks more, which as a rule are
+   * of 4 KiB.
    *
    * @param maxBytes the memory for all its ranges, from 1 byte to 1 TiB
    * @throws OutOfMemoryError if that does not fit the budget
@@ -79,7 +79,8 @@ public final class RangeReader implements AutoCloseable {
    * Starts to read ranges that are needed now. The batch knows each by its index in the list, and
    * keeps their files open until it is closed.
    *
-   * @throws IllegalArgumentException if a range alone needs more memory than the reader has
+   * @throws IllegalArgumentException if a range alone needs more memory than the reader has, or
+   *     there are over 1,048,576
    * @throws IllegalStateException if the reader or a file is closed, or a file is not readable
    */
   public RangeBatch read(List<Range> ranges) throws IOException {

@@ -2,8 +2,8 @@ package dev.ringbridge.channel;
 
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Log;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
@@ -140,8 +140,7 @@ final class RangeSources {
       try {
         file.close();
       } catch (IOException e) {
-        Background.log().log(
-            Level.WARNING, "a file that a range batch kept open failed to close", e);
+        Log.get().log(Level.WARNING, "a file that a range batch kept open failed to close", e);
       }
     }
     opened.clear();

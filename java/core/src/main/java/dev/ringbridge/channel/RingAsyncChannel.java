@@ -3,6 +3,7 @@ package dev.ringbridge.channel;
 import dev.ringbridge.BufferPool;
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
+import dev.ringbridge.internal.Arguments;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousCloseException;
@@ -186,7 +187,7 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
 
   private ChannelFile.@Nullable Pending transfer(
       boolean write, ByteBuffer buffer, long position, Outcome<Integer> outcome) {
-    RingFileChannel.checkNotNegative("position", position);
+    Arguments.notNegative("position", position);
     file.checkAccess(write);
     if (!write) {
       ChannelFile.checkFillable(buffer);
@@ -235,7 +236,7 @@ public final class RingAsyncChannel extends AsynchronousFileChannel {
 
   @Override
   public RingAsyncChannel truncate(long size) throws IOException {
-    RingFileChannel.checkNotNegative("size", size);
+    Arguments.notNegative("size", size);
     file.checkAccess(true);
     checkOpen();
     file.truncate(size);

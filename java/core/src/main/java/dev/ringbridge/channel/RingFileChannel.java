@@ -2,6 +2,7 @@ package dev.ringbridge.channel;
 
 import dev.ringbridge.RingFile;
 import dev.ringbridge.RingOption;
+import dev.ringbridge.internal.Arguments;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.MappedByteBuffer;
@@ -100,7 +101,8 @@ public class RingFileChannel extends FileChannel {
 
   @Override
   public final int read(ByteBuffer dst, long position) throws IOException {
-    return transfer(false, Objects.requireNonNull(dst), checkNotNegative("position", position));
+    return transfer(
+        false, Objects.requireNonNull(dst), Arguments.notNegative("position", position));
   }
 
   @Override
@@ -115,7 +117,7 @@ public class RingFileChannel extends FileChannel {
 
   @Override
   public final int write(ByteBuffer src, long position) throws IOException {
-    return transfer(true, Objects.requireNonNull(src), checkNotNegative("position", position));
+    return transfer(true, Objects.requireNonNull(src), Arguments.notNegative("position", position));
   }
 
   @Override
@@ -151,7 +153,7 @@ public class RingFileChannel extends FileChannel {
   @Override
   public final RingFileChannel position(long newPosition) throws IOException {
     checkOpen();
-    checkNotNegative("position", newPosition);
+    Arguments.notNegative("position", newPosition);
     return interruptibly(
         () -> {
           file.position(newPosition);
@@ -168,7 +170,7 @@ public class RingFileChannel extends FileChannel {
   @Override
   public final RingFileChannel truncate(long size) throws IOException {
     checkOpen();
-    checkNotNegative("size", size);
+    Arguments.notNegative("size", size);
     file.checkAccess(true);
     return interruptibly(
         () -> {
@@ -210,8 +212,8 @@ public class RingFileChannel extends FileChannel {
     if (other instanceof RingFileChannel ours) {
       ours.file.checkAccess(!write);
     }
-    checkNotNegative("position", position);
-    checkNotNegative("count", count);
+    Arguments.notNegative("position", position);
+    Arguments.notNegative("count", count);
     try {
       return interruptibly(copy);
     } catch (ClosedByInterruptException e) {
@@ -232,8 +234,8 @@ public class RingFileChannel extends FileChannel {
       throws IOException {
     Objects.requireNonNull(mode, "mode");
     checkOpen();
-    checkNotNegative("position", position);
-    checkNotNegative("size", size);
+    Arguments.notNegative("position", position);
+    Arguments.notNegative("size", size);
     file.checkAccess(false);
     return interruptibly(() -> file.onCaller(() -> ChannelFile.unlessClosed(file.jdk(), map)));
   }
@@ -293,12 +295,5 @@ public class RingFileChannel extends FileChannel {
     if (!isOpen()) {
       throw new ClosedChannelException();
     }
-  }
-
-  static long checkNotNegative(String what, long number) {
-    if (number < 0) {
-      throw new IllegalArgumentException(what + " " + number + " is negative");
-    }
-    return number;
   }
 }

@@ -1,17 +1,17 @@
 package dev.ringbridge.internal;
 
-import java.lang.System.Logger.Level;
 import java.lang.ref.Cleaner;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 
 /** The library's Java threads, none of which keeps the JVM from exiting. */
 public final class Background {
   /** Frees what users drop. Its actions must not wait for requests. */
   public static final Cleaner CLEANER = Cleaner.create();
 
-  private static final Set<String> WARNINGS = ConcurrentHashMap.newKeySet();
+  private static final int IDLE_SECONDS = 5;
 
   private Background() {}
 
@@ -28,24 +28,17 @@ public final class Background {
     return thread;
   }
 
-  /** Logs a warning, unless it has been logged before. */
-  public static void warnOnce(String message) {
-    if (WARNINGS.add(message)) {
-      log().log(Level.WARNING, message);
-    }
-  }
-
-  /** Logs why a ring is not on io_uring, if there is such a cause. */
-  public static void warnOfFallback(@Nullable String cause) {
-    if (cause != null) {
-      warnOnce("using the portable driver, because " + cause);
-    }
-  }
-
-  /**
-   * The library's logger. Getting it starts the logging system, so ask only with something to say.
-   */
-  public static System.Logger log() {
-    return System.getLogger("dev.ringbridge");
+  /** Up to so many such threads, each of which ends after it has been idle for a while. */
+  public static Executor pool(String name, int maxThreads) {
+    ThreadPoolExecutor pool =
+        new ThreadPoolExecutor(
+            maxThreads,
+            maxThreads,
+            IDLE_SECONDS,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(),
+            task -> daemon(name, task));
+    pool.allowCoreThreadTimeOut(true);
+    return pool;
   }
 }

@@ -1,5 +1,6 @@
 package dev.ringbridge.internal;
 
+import dev.ringbridge.RingCounters;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.lang.invoke.MethodHandles;
@@ -216,8 +217,12 @@ public final class Bridge {
 
   public static native void remoteWake(long remote, boolean byInterrupt);
 
-  /** Returns the counts of requests submitted, requests reaped and system calls. */
-  public static native long[] remoteCounters(long remote);
+  public static RingCounters counters(long remote) {
+    long[] counts = remoteCounters(remote);
+    return new RingCounters(counts[0], counts[1], counts[2]);
+  }
+
+  private static native long[] remoteCounters(long remote);
 
   public static native void remoteFree(long remote);
 
@@ -417,6 +422,7 @@ public final class Bridge {
 
   // A stream's chunks
 
+  /** Returns 0 if the budget has no room to spare. */
   public static native long chunkCreate(long length, long budget);
 
   /** Returns a view, which must not be used once the chunk is freed. */
@@ -426,19 +432,19 @@ public final class Bridge {
 
   // Pools
 
-  public static native long budgetUsed();
+  static native long budgetUsed();
 
-  public static native long budgetPools();
+  static native long budgetPools();
 
   /** The first call fixes the budget for all. */
   public static native long poolCreate(int size, int count, long budget);
 
-  public static native long poolStride(long pool);
+  static native long poolStride(long pool);
 
   /**
    * Returns a view of {@code count} buffers, which must be unreachable before the pool is freed.
    */
-  public static native ByteBuffer poolSlab(long pool, int first, int count);
+  static native ByteBuffer poolSlab(long pool, int first, int count);
 
   /** Returns the number of a free buffer, or -1. */
   public static native long poolAcquire(long pool);
@@ -447,7 +453,7 @@ public final class Bridge {
 
   public static native void poolClose(long pool);
 
-  public static native void poolFree(long pool);
+  static native void poolFree(long pool);
 
   public static native boolean isPooled(long address);
 

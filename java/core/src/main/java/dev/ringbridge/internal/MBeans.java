@@ -26,7 +26,7 @@ public final class MBeans {
       server.registerMBean(
           bean, new ObjectName(taken ? name + ",copy=" + System.identityHashCode(bean) : name));
     } catch (JMException e) {
-      Background.log().log(Level.WARNING, "cannot show " + name + " through JMX", e);
+      Log.get().log(Level.WARNING, "cannot show " + name + " through JMX", e);
     }
   }
 }

@@ -27,7 +27,7 @@ public final class Settings {
   public static long maxMemory() {
     String value = System.getProperty("ringbridge.maxMemory");
     if (value == null) {
-      return JdkMemory.maxDirectMemory();
+      return JdkInternals.maxDirectMemory();
     }
     Matcher size = Pattern.compile("(\\d{1,18})([kmgt]?)").matcher(value.toLowerCase(Locale.ROOT));
     if (!size.matches()) {

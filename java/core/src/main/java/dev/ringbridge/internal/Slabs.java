@@ -1,7 +1,6 @@
 package dev.ringbridge.internal;
 
 import java.nio.ByteBuffer;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,14 +21,7 @@ public final class Slabs {
 
   /** Takes over the freeing of {@code pool}, even if it throws. */
   public Slabs(long pool, int bufferSize, int count) {
-    AtomicInteger users = new AtomicInteger(1);
-    Runnable leave =
-        () -> {
-          if (users.decrementAndGet() == 0) {
-            Bridge.poolFree(pool);
-          }
-        };
-    try {
+    try (SharedViews views = new SharedViews(() -> Bridge.poolFree(pool))) {
       this.bufferSize = bufferSize;
       stride = (int) Bridge.poolStride(pool);
       buffersPerSlab = MAX_SLAB_BYTES / stride;
@@ -37,13 +29,10 @@ public final class Slabs {
       slabs = new ByteBuffer[(count - 1) / buffersPerSlab + 1];
       for (int slab = 0; slab < slabs.length; slab++) {
         int first = slab * buffersPerSlab;
-        slabs[slab] = Bridge.poolSlab(pool, first, Math.min(buffersPerSlab, count - first));
-        users.incrementAndGet();
-        Background.CLEANER.register(slabs[slab], leave);
+        slabs[slab] =
+            views.add(Bridge.poolSlab(pool, first, Math.min(buffersPerSlab, count - first)));
       }
-      base = JdkMemory.address(slabs[0]);
-    } finally {
-      leave.run();
+      base = JdkInternals.address(slabs[0]);
     }
   }
 
@@ -60,7 +49,7 @@ public final class Slabs {
   /** Returns the number of a view that {@link #buffer} gave, or -1 for any other. */
   @SuppressWarnings("ReferenceEquality") // Buffers are equal when their bytes are.
   public int indexOf(ByteBuffer buffer) {
-    long index = buffer.isDirect() ? (JdkMemory.address(buffer) - base) / stride : -1;
+    long index = buffer.isDirect() ? (JdkInternals.address(buffer) - base) / stride : -1;
     return index >= 0 && index < buffers.length && buffers[(int) index] == buffer
         ? (int) index
         : -1;

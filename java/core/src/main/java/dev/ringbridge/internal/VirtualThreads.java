@@ -16,7 +16,7 @@ public final class VirtualThreads {
     try {
       return IS_VIRTUAL != null && (boolean) IS_VIRTUAL.invokeExact(Thread.currentThread());
     } catch (Throwable t) {
-      throw JdkMemory.unchecked(t);
+      throw JdkInternals.unchecked(t);
     }
   }
 

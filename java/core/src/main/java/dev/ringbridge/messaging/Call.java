@@ -25,8 +25,6 @@ final class Call extends CompletableFuture<ByteBuffer> {
         public void onClosed(ClientSession session, @Nullable MessagingException failure) {}
       };
 
-  private static final int MAX_BYTES = 1 << 30;
-
   private static @Nullable EventLoop sharedLoop;
 
   private final ClientSession session;
@@ -57,12 +55,12 @@ final class Call extends CompletableFuture<ByteBuffer> {
     if (!session.isOpen()) {
       return failedFuture(session.whyClosed());
     }
-    if (request.remaining() > MAX_BYTES) {
+    if (request.remaining() > MessagePool.MAX_BYTES) {
       return failedFuture(
           new MessagingException(
               MessagingException.Reason.TOO_LARGE,
               "the request has %d bytes, and the most is %d"
-                  .formatted(request.remaining(), MAX_BYTES)));
+                  .formatted(request.remaining(), MessagePool.MAX_BYTES)));
     }
     byte[] bytes = new byte[request.remaining()];
     request.get(request.position(), bytes);

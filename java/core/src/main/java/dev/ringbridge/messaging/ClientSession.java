@@ -1,5 +1,6 @@
 package dev.ringbridge.messaging;
 
+import dev.ringbridge.internal.Arguments;
 import dev.ringbridge.internal.Bridge;
 import java.net.URI;
 import java.net.UnknownHostException;
@@ -117,7 +118,7 @@ public final class ClientSession extends Session {
    * timeout}.
    */
   public void request(Message message, Duration timeout) {
-    request(message, EventLoop.nanos(timeout));
+    request(message, Arguments.nanos(timeout));
   }
 
   /**
@@ -149,7 +150,7 @@ public final class ClientSession extends Session {
    * As {@link #call(ByteBuffer)}, but fails the call, and tells the server, after {@code timeout}.
    */
   public CompletableFuture<ByteBuffer> call(ByteBuffer request, Duration timeout) {
-    return Call.start(this, request, EventLoop.nanos(timeout));
+    return Call.start(this, request, Arguments.nanos(timeout));
   }
 
   @Override

@@ -1,7 +1,7 @@
 package dev.ringbridge.messaging;
 
 import dev.ringbridge.internal.Bridge;
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.LongBuffer;
@@ -18,7 +18,7 @@ final class Commands {
   private final ByteBuffer bytes =
       ByteBuffer.allocateDirect(CAPACITY * WORDS * Long.BYTES).order(ByteOrder.nativeOrder());
   private final LongBuffer words = bytes.asLongBuffer();
-  private final long address = JdkMemory.address(bytes);
+  private final long address = JdkInternals.address(bytes);
   private int count;
 
   Commands(long loop) {

@@ -3,6 +3,7 @@ package dev.ringbridge.messaging;
 import dev.ringbridge.Backend;
 import dev.ringbridge.CompletionConsumer;
 import dev.ringbridge.Ring;
+import dev.ringbridge.internal.Arguments;
 import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.MemoryBudget;
@@ -128,7 +129,7 @@ public final class EventLoop implements Runnable, Executor, Closeable {
    * thread may call this.
    */
   public void setBusyPolling(Duration time) {
-    turns.pollNanos = nanos(time);
+    turns.pollNanos = Arguments.nanos(time);
   }
 
   /**
@@ -147,15 +148,12 @@ public final class EventLoop implements Runnable, Executor, Closeable {
    * @return how many events, file completions and tasks there were
    */
   public long run(Duration time) {
-    return run(Long.MAX_VALUE, nanos(time));
+    return run(Long.MAX_VALUE, Arguments.nanos(time));
   }
 
   /** As {@link #run(Duration)}, for at most {@code count} events, file completions and tasks. */
   public long run(long count, Duration time) {
-    if (count < 0) {
-      throw new IllegalArgumentException("count " + count + " is negative");
-    }
-    return run(count, nanos(time));
+    return run(Arguments.notNegative("count", count), Arguments.nanos(time));
   }
 
   /** Has the current run return at the end of its turn or, if there is none, the next one. */
@@ -201,16 +199,12 @@ public final class EventLoop implements Runnable, Executor, Closeable {
    */
   public void close(Duration grace) throws IOException {
     synchronized (this) {
-      graceNanos = isClosing() ? graceNanos : nanos(grace);
+      graceNanos = isClosing() ? graceNanos : Arguments.nanos(grace);
     }
     ring.ring().wakeup();
     if (isMine() ? !running : awaitCloseOrOwnership()) {
       shutDown();
     }
-  }
-
-  static long nanos(Duration time) {
-    return Math.max(0, TimeUnit.NANOSECONDS.convert(time));
   }
 
   /** Checks that this thread may use the loop, and returns the native one, brought up to date. */

@@ -1,26 +1,11 @@
 package dev.ringbridge.messaging;
 
 import dev.ringbridge.internal.Background;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.Executor;
 
 /** The threads that look names up, since that may take seconds. */
 final class Lookups {
-  private static final int MAX_THREADS = 64;
-
-  private static final ThreadPoolExecutor THREADS =
-      new ThreadPoolExecutor(
-          MAX_THREADS,
-          MAX_THREADS,
-          5,
-          TimeUnit.SECONDS,
-          new LinkedBlockingQueue<>(),
-          task -> Background.daemon("ringbridge-lookup", task));
-
-  static {
-    THREADS.allowCoreThreadTimeOut(true);
-  }
+  private static final Executor THREADS = Background.pool("ringbridge-lookup", 64);
 
   private Lookups() {}
 

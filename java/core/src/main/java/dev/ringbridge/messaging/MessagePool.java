@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * no room until they are touched. So a file can be read with direct I/O straight into a response.
  */
 public final class MessagePool implements AutoCloseable {
-  private static final int MAX_BYTES = 1 << 30;
+  static final int MAX_BYTES = 1 << 30;
   private static final int MAX_COUNT = 1 << Bridge.MESSAGE_INDEX_BITS;
 
   final EventLoop loop;

@@ -1,9 +1,9 @@
 package dev.ringbridge.messaging;
 
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
 import dev.ringbridge.internal.Dispatcher;
-import dev.ringbridge.internal.JdkMemory;
+import dev.ringbridge.internal.JdkInternals;
+import dev.ringbridge.internal.Log;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.LongBuffer;
@@ -26,7 +26,7 @@ final class Router {
       ByteBuffer.allocateDirect(2 * Bridge.BATCH_EVENTS * Long.BYTES)
           .order(ByteOrder.nativeOrder());
   private final LongBuffer batch = bytes.asLongBuffer();
-  private final long address = JdkMemory.address(bytes);
+  private final long address = JdkInternals.address(bytes);
   private int next;
   private int end;
 
@@ -192,7 +192,7 @@ final class Router {
       case Bridge.EVENT_PORTAL_FAILED ->
           portal(subject).handler.onFailure(null, failure(reason, text));
       case Bridge.EVENT_PORTAL_CLOSED -> portals.remove(subject);
-      case Bridge.EVENT_WARNING -> Background.warnOnce(Bridge.loopText(loop, text));
+      case Bridge.EVENT_WARNING -> Log.warnOnce(Bridge.loopText(loop, text));
       default -> throw new AssertionError(kind);
     }
   }

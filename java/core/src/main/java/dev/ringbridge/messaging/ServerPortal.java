@@ -1,7 +1,7 @@
 package dev.ringbridge.messaging;
 
-import dev.ringbridge.internal.Background;
 import dev.ringbridge.internal.Bridge;
+import dev.ringbridge.internal.Log;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
@@ -34,9 +34,9 @@ public final class ServerPortal implements AutoCloseable {
      */
     default void onFailure(@Nullable InetSocketAddress peer, MessagingException failure) {
       if (peer == null) {
-        Background.log().log(Level.WARNING, "a portal {0}", failure.getMessage());
+        Log.get().log(Level.WARNING, "a portal {0}", failure.getMessage());
       } else {
-        Background.log().log(Level.DEBUG, "no session with {0}: {1}", peer, failure.getMessage());
+        Log.get().log(Level.DEBUG, "no session with {0}: {1}", peer, failure.getMessage());
       }
     }
   }

@@ -1,6 +1,6 @@
 package dev.ringbridge.messaging;
 
-import dev.ringbridge.internal.Background;
+import dev.ringbridge.internal.Log;
 import java.lang.System.Logger.Level;
 import org.jspecify.annotations.Nullable;
 
@@ -16,7 +16,7 @@ public interface SessionHandler<S extends Session> {
    * its sender has one credit less until then. If this throws, it is released.
    */
   default void onMessage(S session, Message message) {
-    Background.warnOnce(
+    Log.warnOnce(
         "one-way messages are dropped, because " + getClass().getName() + " has no onMessage");
     message.release();
   }
@@ -33,7 +33,7 @@ public interface SessionHandler<S extends Session> {
    */
   default void onClosed(S session, @Nullable MessagingException failure) {
     if (failure != null) {
-      Background.log().log(Level.INFO, "{0} has ended: {1}", session, failure.getMessage());
+      Log.get().log(Level.INFO, "{0} has ended: {1}", session, failure.getMessage());
     }
   }
 }

@@ -68,8 +68,8 @@ class BridgeTest {
   @Test
   void theJdksFieldsAgreeWithJni() {
     ByteBuffer slice = ByteBuffer.allocateDirect(100).slice(7, 9);
-    assertEquals(Bridge.bufferAddress(slice), JdkMemory.address(slice));
-    assertFalse(JdkMemory.mayBelongToArena(slice));
+    assertEquals(Bridge.bufferAddress(slice), JdkInternals.address(slice));
+    assertFalse(JdkInternals.mayBelongToArena(slice));
   }
 
   @Test

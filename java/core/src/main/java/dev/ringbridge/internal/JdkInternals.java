@@ -14,13 +14,13 @@ import java.nio.channels.FileChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the JDK knows about its buffers and has no public way to tell.
+ * What the JDK knows about its buffers, channels and limits, and has no public way to tell.
  *
  * <p>JNI reaches private members without any flag, but at 30 to 400 ns a time. So JNI only finds
- * them, once, as method handles that the compiler inlines. Each is probed, and each has a slower
- * way for a JDK that lacks it.
+ * them, once, as method handles that the compiler inlines. Each is probed, and for a JDK that lacks
+ * one there is a cautious answer.
  */
-public final class JdkMemory {
+public final class JdkInternals {
   private static final MethodHandles.@Nullable Lookup LOOKUP = trustedLookup();
 
   private static final @Nullable MethodHandle ADDRESS =
@@ -43,7 +43,7 @@ public final class JdkMemory {
   private static final @Nullable MethodHandle ARRAY_OFFSET =
       probe(Member.ARRAY_OFFSET, methodType(int.class, ByteBuffer.class));
 
-  private JdkMemory() {}
+  private JdkInternals() {}
 
   /** The address of a direct buffer's first byte. */
   public static long address(ByteBuffer buffer) {
@@ -142,7 +142,7 @@ public final class JdkMemory {
   }
 
   /** The value of {@code -XX:MaxDirectMemorySize}, which takes 20 ms to get through JMX. */
-  public static long maxDirectMemory() {
+  static long maxDirectMemory() {
     MethodHandle limit = probe(Member.MAX_DIRECT_MEMORY, methodType(long.class));
     try {
       return limit == null ? Runtime.getRuntime().maxMemory() : (long) limit.invokeExact();
