@@ -12,14 +12,11 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.LongBuffer;
-import java.util.Arrays;
 import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -91,9 +88,15 @@ final class Engine {
     backend = Bridge.engineIsPortable(handle) ? Backend.PORTABLE : Backend.IO_URING;
     fallbackCause = Bridge.engineFallbackCause(handle);
     room = Bridge.engineWidths(handle);
-    backlogs = Stream.generate(Backlog::new).limit(room.length).toArray(Backlog[]::new);
-    freeCount = (int) Arrays.stream(room).sum();
-    freeIds = IntStream.range(0, freeCount).toArray();
+    backlogs = new Backlog[room.length];
+    for (int lane = 0; lane < room.length; lane++) {
+      backlogs[lane] = new Backlog();
+      freeCount += (int) room[lane];
+    }
+    freeIds = new int[freeCount];
+    for (int id = 0; id < freeCount; id++) {
+      freeIds[id] = id;
+    }
     running = new Request[freeCount];
     arrays = new Object[freeCount];
     ByteBuffer bytes = ByteBuffer.allocateDirect(freeCount * 2 * Long.BYTES);

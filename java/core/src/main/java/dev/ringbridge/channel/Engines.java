@@ -19,6 +19,8 @@ final class Engines implements EngineMXBean {
   private final AtomicReferenceArray<@Nullable Engine> engines =
       new AtomicReferenceArray<>(Settings.engineThreads());
 
+  private boolean shown;
+
   /** Returns them, or throws if their setting is wrong. */
   static Engines get() {
     Engines known = instance;
@@ -49,7 +51,8 @@ final class Engines implements EngineMXBean {
     if (engine == null) {
       engine = Engine.start("ringbridge-engine-" + index);
       engines.set(index, engine);
-      if (getThreads() == 1) {
+      if (!shown) {
+        shown = true;
         MBeans.show("Engine", this);
       }
     }

@@ -12,7 +12,6 @@ import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
@@ -53,7 +52,9 @@ final class NativeFile extends ChannelFile {
     this.engines = engines;
     direct = (flags & Bridge.OPEN_DIRECT) != 0;
     appends = (flags & Bridge.OPEN_APPEND) != 0;
-    Arrays.setAll(lanes, work -> (int) Bridge.channelLane(handle, work));
+    for (int work = 0; work < lanes.length; work++) {
+      lanes[work] = (int) Bridge.channelLane(handle, work);
+    }
     lifetime = new Lifetime(this, handle);
   }
 

@@ -27,15 +27,6 @@ public final class JdkInternals {
       probe(Member.ADDRESS, methodType(long.class, ByteBuffer.class));
   private static final @Nullable MethodHandle SEGMENT =
       probe(Member.SEGMENT, methodType(Object.class, ByteBuffer.class));
-  private static final @Nullable MethodHandle SESSION =
-      probe(Member.SESSION, methodType(Object.class, ByteBuffer.class));
-  private static final @Nullable MethodHandle ACQUIRE =
-      probe(Member.ACQUIRE, methodType(void.class, Object.class));
-  private static final @Nullable MethodHandle RELEASE =
-      probe(Member.RELEASE, methodType(void.class, Object.class));
-
-  private static final @Nullable MethodHandle OWNER =
-      probe(Member.OWNER, methodType(Thread.class, ByteBuffer.class));
   private static final @Nullable MethodHandle MAPPED_FILE =
       probe(Member.MAPPED_FILE, methodType(Object.class, ByteBuffer.class));
   private static final @Nullable MethodHandle ARRAY =
@@ -44,6 +35,18 @@ public final class JdkInternals {
       probe(Member.ARRAY_OFFSET, methodType(int.class, ByteBuffer.class));
 
   private JdkInternals() {}
+
+  /** Apart, so that a program without Arenas never pays to look for them. */
+  private static final class Arenas {
+    static final @Nullable MethodHandle SESSION =
+        probe(Member.SESSION, methodType(Object.class, ByteBuffer.class));
+    static final @Nullable MethodHandle ACQUIRE =
+        probe(Member.ACQUIRE, methodType(void.class, Object.class));
+    static final @Nullable MethodHandle RELEASE =
+        probe(Member.RELEASE, methodType(void.class, Object.class));
+    static final @Nullable MethodHandle OWNER =
+        probe(Member.OWNER, methodType(Thread.class, ByteBuffer.class));
+  }
 
   /** The address of a direct buffer's first byte. */
   public static long address(ByteBuffer buffer) {
@@ -68,13 +71,13 @@ public final class JdkInternals {
    * null if that cannot be done, and throws if the Arena is closed or another thread's.
    */
   public static @Nullable Object holdArena(ByteBuffer buffer) {
-    if (SESSION == null || ACQUIRE == null || RELEASE == null) {
+    if (Arenas.SESSION == null || Arenas.ACQUIRE == null || Arenas.RELEASE == null) {
       return null;
     }
     try {
-      Object session = (Object) SESSION.invokeExact(buffer);
+      Object session = (Object) Arenas.SESSION.invokeExact(buffer);
       if (session != null) {
-        ACQUIRE.invokeExact(session);
+        Arenas.ACQUIRE.invokeExact(session);
       }
       return session;
     } catch (Throwable t) {
@@ -85,8 +88,8 @@ public final class JdkInternals {
   /** Lets an Arena close again. Any thread may call this. */
   public static void releaseArena(Object hold) {
     try {
-      if (RELEASE != null) {
-        RELEASE.invokeExact(hold);
+      if (Arenas.RELEASE != null) {
+        Arenas.RELEASE.invokeExact(hold);
       }
     } catch (Throwable t) {
       throw unchecked(t);
@@ -96,7 +99,9 @@ public final class JdkInternals {
   /** Whether a buffer that {@link #mayBelongToArena} is known to be one thread's alone. */
   public static boolean isConfined(ByteBuffer buffer) {
     try {
-      return SEGMENT != null && OWNER != null && (Thread) OWNER.invokeExact(buffer) != null;
+      return SEGMENT != null
+          && Arenas.OWNER != null
+          && (Thread) Arenas.OWNER.invokeExact(buffer) != null;
     } catch (Throwable t) {
       throw unchecked(t);
     }

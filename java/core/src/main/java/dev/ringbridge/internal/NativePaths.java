@@ -1,6 +1,7 @@
 package dev.ringbridge.internal;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.net.URLDecoder;
 import java.nio.file.FileSystems;
@@ -27,9 +28,10 @@ public final class NativePaths {
     checkLocal(path);
     Path absolute = path.toAbsolutePath();
     String text = absolute.toString();
+    byte[] ascii = text.getBytes(US_ASCII);
     // Every encoding of file names agrees on ASCII, and none decodes other bytes to it but as '?'.
-    if (text.chars().allMatch(character -> character < 0x80 && character != '?')) {
-      return text.getBytes(ISO_8859_1);
+    if (new String(ascii, US_ASCII).indexOf('?') < 0) {
+      return ascii;
     }
     // Only a URI gives a path's own bytes, but making one looks the file up, which may block.
     // Below something that is no directory, the look-up ends at once.
