@@ -108,10 +108,13 @@ final class NativeLibrary {
   /** What this process has mapped tells, since a system may have both C libraries installed. */
   private static boolean runsOnMusl() {
     try (InputStream in = new FileInputStream("/proc/self/maps")) {
-      String maps = new String(in.readAllBytes(), ISO_8859_1);
-      return !maps.contains("/libc.so.6") && !maps.contains("/libc-2.");
+      return !hasGlibc(new String(in.readAllBytes(), ISO_8859_1));
     } catch (IOException notLinux) {
       return false;
     }
+  }
+
+  static boolean hasGlibc(String maps) {
+    return maps.contains("/libc.so.6") || maps.contains("/libc-2.");
   }
 }

@@ -17,6 +17,8 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class BridgeTest {
   @Test
@@ -79,5 +81,17 @@ class BridgeTest {
         () -> NativeLibrary.checkVersion("0.0.1"),
         "0.0.1",
         Version.CURRENT);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "/usr/lib/x86_64-linux-gnu/libc.so.6, true",
+    "/usr/lib64/libc-2.17.so (deleted), true",
+    "/lib/ld-musl-aarch64.so.1, false",
+    "/usr/lib/x86_64-linux-musl/libc.so, false"
+  })
+  void theMappedCLibraryPicksTheBuild(String path, boolean glibc) {
+    assertEquals(
+        glibc, NativeLibrary.hasGlibc("7f10-7f20 r-xp 00026000 fe:00 1234  " + path + "\n"));
   }
 }

@@ -12,6 +12,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Data;
+import dev.ringbridge.support.Manual;
 import dev.ringbridge.support.PageCache;
 import dev.ringbridge.support.Proc;
 import java.io.EOFException;
@@ -42,7 +43,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class StreamTest {
+public class StreamTest {
   private static final int LENGTH = 12_000_017;
   private static final byte[] BYTES = Data.bytes(LENGTH);
 
@@ -230,5 +231,30 @@ class StreamTest {
             .and("-cp", System.getProperty("java.class.path"), Poor.class.getName(), file)
             .run();
     assertContains(output, "through the page cache alone");
+  }
+
+  public abstract static class Setting extends Manual.Example {
+    public Path file;
+    public final List<FileRange> ranges = ranges(1, 3, 5000);
+
+    public void use(List<FileRange> read) {
+      check(read);
+    }
+  }
+
+  @Test
+  void theManualsExampleReadsPastTheCache(@TempDir File temporary) throws Exception {
+    String block = Manual.blocks("docs/hadoop.md").get(0);
+    Setting example =
+        Manual.compile(
+            block,
+            Setting.class,
+            temporary.toPath(),
+            "org.apache.hadoop.conf",
+            "org.apache.hadoop.fs");
+    example.file = path;
+    example.run();
+    check(example.ranges);
+    assertEquals(0, PageCache.cachedPages(file.toPath()));
   }
 }

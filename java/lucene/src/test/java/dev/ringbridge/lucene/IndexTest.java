@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.ringbridge.support.Manual;
 import dev.ringbridge.support.PageCache;
 import dev.ringbridge.support.Proc;
 import java.io.IOException;
@@ -32,11 +33,12 @@ import org.apache.lucene.search.RescoreTopNQuery;
 import org.apache.lucene.search.ScoreDoc;
 import org.apache.lucene.store.Directory;
 import org.apache.lucene.store.MMapDirectory;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class IndexTest {
+public class IndexTest {
   private static final int DIMENSIONS = 96;
   private static final int DOCUMENTS = 2400;
 
@@ -159,5 +161,33 @@ class IndexTest {
         assertEquals(mappedHits(), hits(reader));
       }
     }
+  }
+
+  public abstract static class Setting extends Manual.Example {
+    public Path path;
+    List<String> found;
+
+    public void search(DirectoryReader reader) throws IOException {
+      found = hits(reader);
+    }
+  }
+
+  @Test
+  void theManualsExampleSearches(@TempDir Path temporary) throws Exception {
+    try (Directory directory = new MMapDirectory(path);
+        IndexWriter writer = writer(directory, true, false)) {
+      fill(writer);
+    }
+    Setting example =
+        Manual.compile(
+            Manual.blocks("docs/lucene.md").get(0),
+            Setting.class,
+            temporary,
+            "dev.ringbridge.lucene",
+            "org.apache.lucene.index",
+            "org.apache.lucene.store");
+    example.path = path;
+    example.run();
+    assertEquals(mappedHits(), example.found);
   }
 }
