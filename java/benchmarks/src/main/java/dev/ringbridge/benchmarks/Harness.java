@@ -7,7 +7,7 @@ import java.util.regex.Pattern;
 
 /** Runs a row's contenders in turn, and prints their figures and verdicts. */
 final class Harness {
-  private static final long WARM_UP_NANOS = 300_000_000;
+  private static final Duration WARM_UP = Duration.ofMillis(300);
 
   private final Pattern rows;
   private final List<String> missed = new ArrayList<>();
@@ -28,12 +28,17 @@ final class Harness {
     return wanted;
   }
 
-  /** Each round starts with another contender, so that none always follows the same one. */
   void race(int rounds, Duration each, List<Contender> contenders) throws Exception {
+    race(rounds, each, WARM_UP, contenders);
+  }
+
+  /** Each round starts with another contender, so that none always follows the same one. */
+  void race(int rounds, Duration each, Duration warmUp, List<Contender> contenders)
+      throws Exception {
     for (Contender contender : contenders) {
       // Twice, since the end of the first run sends compiled code back to the compiler.
-      contender.run.run(WARM_UP_NANOS);
-      contender.run.run(WARM_UP_NANOS);
+      contender.run.run(warmUp.toNanos());
+      contender.run.run(warmUp.toNanos());
     }
     for (int round = 0; round < rounds; round++) {
       for (int turn = 0; turn < contenders.size(); turn++) {

@@ -28,6 +28,12 @@ enum Library {
     return this == JDK ? FileChannel.open(path, options) : RingFileChannel.open(path, options);
   }
 
+  AsynchronousFileChannel openAsynchronous(Path path, OpenOption... options) throws IOException {
+    return this == JDK
+        ? AsynchronousFileChannel.open(path, options)
+        : RingAsyncChannel.open(path, options);
+  }
+
   AsynchronousFileChannel openAsynchronous(Load load, @Nullable ExecutorService executor)
       throws IOException {
     Set<OpenOption> options = Set.of(load.openOptions());

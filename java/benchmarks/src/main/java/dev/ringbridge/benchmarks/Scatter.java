@@ -222,8 +222,7 @@ final class Scatter {
         Class.forName("java.nio.MappedMemoryUtils")
             .getDeclaredMethod("load0", long.class, long.class);
     Field address = Buffer.class.getDeclaredField("address");
-    Method cleaner = Class.forName("java.nio.DirectByteBuffer").getMethod("cleaner");
-    AccessibleObject.setAccessible(new AccessibleObject[] {willNeed, address, cleaner}, true);
+    AccessibleObject.setAccessible(new AccessibleObject[] {willNeed, address}, true);
     return cold.contender(
         "mmap with MADV_WILLNEED",
         nanos -> {
@@ -255,10 +254,7 @@ final class Scatter {
                   });
           // Pages that are mapped cannot be evicted.
           for (MappedByteBuffer mapping : mappings) {
-            Object unmapper = cleaner.invoke(mapping);
-            Method clean = unmapper.getClass().getMethod("clean");
-            clean.setAccessible(true);
-            clean.invoke(unmapper);
+            Mappings.unmap(mapping);
           }
           return sample;
         });

@@ -26,6 +26,16 @@ public final class Benchmarks {
               new StreamSuite(harness, files, directory).run();
             })
         .add("messaging", (harness, files, directory) -> new MessagingSuite(harness, files).run())
+        .add(
+            "sweep",
+            (harness, files, directory) -> {
+              FirstRead.run(harness, files);
+              Sweep sweep = new Sweep(harness, files, directory.resolve("scratch"));
+              new ChannelSweep(sweep).run();
+              new RingSweep(sweep).run();
+              new RangeSweep(sweep).run();
+              new MessagingSweep(sweep).run();
+            })
         .run(args);
   }
 }
