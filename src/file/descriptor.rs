@@ -206,13 +206,14 @@ impl Descriptor {
 
     /// The size in bytes of the file or block device.
     pub fn size(&self) -> error::Result<u64> {
-        let size = self.file.metadata().and_then(|metadata| {
-            if metadata.file_type().is_block_device() {
-                (&self.file).seek(SeekFrom::End(0))
-            } else {
-                Ok(metadata.len())
-            }
-        });
+        let end = || (&self.file).seek(SeekFrom::End(0));
+        let size = match self.file_system {
+            // This is quicker, and nothing uses the descriptor's position.
+            FileSystem::Disk => end(),
+            _ => self.file.metadata().and_then(|metadata| {
+                if metadata.file_type().is_block_device() { end() } else { Ok(metadata.len()) }
+            }),
+        };
         size.map_err(|error| Error::file(error.into(), &self.name))
     }
 

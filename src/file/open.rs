@@ -74,25 +74,29 @@ pub struct Opening {
 impl Opening {
     /// Opens the file.
     pub fn open(&self) -> Result<File> {
-        // Opening a pipe would wait for its other end, so look first.
-        if self.creation != Creation::New
-            && let Ok(metadata) = fs::metadata(&self.path)
-        {
+        let seen = self.look();
+        if let Some(metadata) = &seen {
             self.check_type(metadata.file_type())?;
         }
-        self.open_unseen()
+        self.open_seen(seen)
     }
 
     /// Opens the file, unless it is something other than a regular file or a block device, or a
     /// setting of the kernel's that is to be written.
     pub fn open_unless_special(&self) -> Result<Option<File>> {
         let is_special = |file_type: FileType| !file_type.is_file() && !file_type.is_block_device();
-        let special = fs::metadata(&self.path).is_ok_and(|found| is_special(found.file_type()));
-        let file = (!special).then(|| self.open_unseen()).transpose()?;
+        let seen = self.look();
+        let special = seen.as_ref().is_some_and(|found| is_special(found.file_type()));
+        let file = (!special).then(|| self.open_seen(seen)).transpose()?;
         Ok(file.filter(|file| !(self.write && file.hold().is_ok_and(|file| file.is_setting()))))
     }
 
-    fn open_unseen(&self) -> Result<File> {
+    /// Opening a pipe would wait for its other end, or disturb it. So this comes first.
+    fn look(&self) -> Option<fs::Metadata> {
+        (self.creation != Creation::New).then(|| fs::metadata(&self.path).ok())?
+    }
+
+    fn open_seen(&self, seen: Option<fs::Metadata>) -> Result<File> {
         let file = fs::OpenOptions::new()
             .read(self.read)
             .write(self.write)
@@ -102,7 +106,7 @@ impl Opening {
             .custom_flags(self.flags())
             .open(&self.path)
             .map_err(|error| self.failed(error))?;
-        self.set_up(file).map(File::new).inspect_err(|_| {
+        self.set_up(file, seen).map(File::new).inspect_err(|_| {
             if self.creation == Creation::New {
                 // Left behind, it would make the caller's next attempt fail.
                 let _ = fs::remove_file(&self.path);
@@ -127,14 +131,20 @@ impl Opening {
     }
 
     /// Does the steps that can be refused before those that destroy anything.
-    fn set_up(&self, mut file: fs::File) -> Result<Descriptor> {
-        let metadata = file.metadata().map_err(|error| self.failed(error))?;
+    fn set_up(&self, mut file: fs::File, seen: Option<fs::Metadata>) -> Result<Descriptor> {
+        let existed = seen.is_some();
+        // The name may be another file's by now. To one that is only read, that costs only time.
+        let metadata = match seen.filter(|seen| seen.is_file() && !self.write) {
+            Some(seen) => seen,
+            None => file.metadata().map_err(|error| self.failed(error))?,
+        };
         self.check_type(metadata.file_type())?;
         if metadata.file_type().is_char_device() {
             file.rewind().map_err(|_| self.has_no_offsets())?;
         }
         let direct = self.go_direct(&file)?;
-        if self.truncate && metadata.is_file() {
+        // ext4 sends a file that was truncated to the device as it closes, even if it is new.
+        if self.truncate && metadata.is_file() && (existed || metadata.len() > 0) {
             file.set_len(0).map_err(|error| self.failed(error))?;
         }
         if self.delete_on_close {
