@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use jni::jni_mangle;
-use jni::objects::JClass;
+use jni::objects::{JClass, JLongArray};
 use jni::sys::jobject;
 
 use super::budget::shared_budget;
@@ -68,6 +68,16 @@ pub fn pool_free(call: Call, _: JClass, pool: Box<Arc<Pool>>) {
 #[jni_mangle("dev.ringbridge.internal.Bridge")]
 pub fn is_pooled(call: Call, _: JClass, address: usize) -> bool {
     call.run(|_| Ok(LOCATOR.with_borrow_mut(|locator| locator.pool_at(address)).is_some()))
+}
+
+#[jni_mangle("dev.ringbridge.internal.Bridge")]
+pub fn is_any_pooled(call: Call, _: JClass, addresses: JLongArray) -> bool {
+    call.run(|call| {
+        let addresses = call.numbers(&addresses)?;
+        Ok(LOCATOR.with_borrow_mut(|locator| {
+            addresses.iter().any(|&address| locator.pool_at(address as usize).is_some())
+        }))
+    })
 }
 
 #[jni_mangle("dev.ringbridge.internal.Bridge")]

@@ -6,6 +6,8 @@ use crate::memory::Scratch;
 use crate::ring::{Few, MAX_SPANS};
 use crate::sys::{Direction, Errno, Span};
 
+const CRUMB_BYTES: usize = 256;
+
 /// A transfer between a caller's buffers and a range of a file, and how far it has got.
 #[derive(Debug)]
 pub struct Job {
@@ -50,7 +52,10 @@ impl Job {
             return Err(Err(Errno::EINVAL));
         }
         let usable = |length, alignment: Alignment| {
-            self.next(length).all(|part| part.span().is_some_and(|span| alignment.admits(span)))
+            !self.has_crumbs(length)
+                && self
+                    .next(length)
+                    .all(|part| part.span().is_some_and(|span| alignment.admits(span)))
         };
         if file.appends() {
             // In several steps, it could be parted by another writer's.
@@ -60,6 +65,13 @@ impl Job {
         let piece = self.rest.first_piece(file.direct(), limit, usable);
         // A read that widens past the largest offset starts past the end of any file.
         piece.offset.checked_add(piece.length as i64).map(|_| piece).ok_or(Ok(self.done))
+    }
+
+    /// Whether the kernel would take longer over so many small parts than copying them does.
+    #[inline(always)]
+    fn has_crumbs(&self, length: usize) -> bool {
+        let Few::Many(parts) = &self.parts else { return false };
+        length <= parts.len() * CRUMB_BYTES && !self.may_fault()
     }
 
     /// Gets the memory for a planned step ready.

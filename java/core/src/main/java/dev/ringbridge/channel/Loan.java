@@ -23,12 +23,12 @@ abstract class Loan {
 
   /** Lends a buffer that has bytes remaining. */
   static Loan of(ByteBuffer buffer, boolean write) {
-    return new One(buffer, write);
+    return new One(buffer, write).holdPooled();
   }
 
   /** Lends buffers that each have bytes remaining. */
   static Loan of(List<ByteBuffer> buffers, boolean write) {
-    return buffers.size() == 1 ? new One(buffers.get(0), write) : new Several(buffers, write);
+    return buffers.size() == 1 ? of(buffers.get(0), write) : new Several(buffers, write);
   }
 
   /** Describes memory that its owner keeps valid. */
@@ -102,13 +102,18 @@ abstract class Loan {
       }
       memory = JdkInternals.mayMapFile(buffer) ? Bridge.MEMORY_MAPPED : Bridge.MEMORY_NATIVE;
       start = JdkInternals.address(buffer) + position;
+      return true;
+    }
+
+    /** Keeps a pool from handing the buffer out. If that throws, the loan has ended. */
+    One holdPooled() {
       try {
-        poolHold = Bridge.holdPooled(start);
+        poolHold = memory == Bridge.MEMORY_ARRAY ? 0 : Bridge.holdPooled(start);
       } catch (IllegalStateException released) {
         end(0);
         throw released;
       }
-      return true;
+      return this;
     }
 
     @Override
@@ -123,6 +128,7 @@ abstract class Loan {
       } finally {
         if (arena != null) {
           JdkInternals.releaseArena(arena);
+          arena = null;
         }
         if (poolHold != 0 && Bridge.letGoPooled(poolHold, start)) {
           // That takes locks which an engine's thread must not wait for.
@@ -134,21 +140,29 @@ abstract class Loan {
   }
 
   private static final class Several extends Loan {
-    private final List<Loan> loans;
+    /** From so many, one call that asks about all costs less than a call for each. */
+    private static final int MANY_BUFFERS = 16;
+
+    private final List<One> loans;
 
     Several(List<ByteBuffer> buffers, boolean write) {
       loans = new ArrayList<>(buffers.size());
       long[] numbers = new long[3 * buffers.size()];
       @Nullable Object[] arrayOfEach = new Object[buffers.size()];
+      long[] starts = new long[buffers.size()];
       try {
         for (int i = 0; i < arrayOfEach.length; i++) {
-          Loan loan = new One(buffers.get(i), write);
+          One loan = new One(buffers.get(i), write);
           loans.add(loan);
           numbers[3 * i] = loan.memory;
           numbers[3 * i + 1] = loan.start;
           numbers[3 * i + 2] = loan.length;
           arrayOfEach[i] = loan.arrays;
+          starts[i] = loan.start;
           length += loan.length;
+        }
+        if (buffers.size() < MANY_BUFFERS || Bridge.isAnyPooled(starts)) {
+          loans.forEach(One::holdPooled);
         }
       } catch (RuntimeException | Error refused) {
         end(0);

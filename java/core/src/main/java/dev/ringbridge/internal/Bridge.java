@@ -457,6 +457,8 @@ public final class Bridge {
 
   public static native boolean isPooled(long address);
 
+  public static native boolean isAnyPooled(long[] addresses);
+
   /** Keeps the pooled buffer at an address from being handed out. Returns 0 if there is none. */
   public static native long holdPooled(long address);
 

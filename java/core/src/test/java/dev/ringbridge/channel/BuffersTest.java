@@ -25,6 +25,7 @@ import java.nio.MappedByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -176,6 +177,24 @@ class BuffersTest {
         RingAsyncChannel later = RingAsyncChannel.open(Path.of("/dev/zero"))) {
       assertEquals(9, zeros.read(arena.allocate(9)));
       refused(IllegalArgumentException.class, () -> later.read(arena.allocate(9), 0), "confined");
+    }
+  }
+
+  @Test
+  void manySmallBuffersAreFilledInOrderUnlessOneHasBeenReleased() throws IOException {
+    try (BufferPool pool = BufferPool.create(40, 1);
+        FileChannel cached = RingFileChannel.open(Data.file(directory, 3990))) {
+      ByteBuffer[] buffers = new ByteBuffer[100];
+      Arrays.setAll(buffers, i -> i == 77 ? pool.acquire() : ByteBuffer.allocateDirect(40));
+      assertEquals(3990, cached.read(buffers));
+      ByteBuffer all = ByteBuffer.allocate(3990);
+      Stream.of(buffers).forEach(buffer -> all.put(buffer.flip()));
+      assertArrayEquals(Data.bytes(3990), all.array());
+
+      Stream.of(buffers).forEach(ByteBuffer::clear);
+      pool.release(buffers[77]);
+      refused(IllegalStateException.class, () -> cached.position(0).read(buffers), "released");
+      assertEquals(0, buffers[0].position());
     }
   }
 }
