@@ -162,7 +162,7 @@ final class NativeFile extends ChannelFile {
     return result == Bridge.FOR_ENGINE ? LATER : (int) count(work, result);
   }
 
-  private long attempt(boolean write, Loan loan, long offset, int patience) throws IOException {
+  long attempt(boolean write, Loan loan, long offset, int patience) throws IOException {
     enter();
     try {
       return Bridge.channelAttempt(

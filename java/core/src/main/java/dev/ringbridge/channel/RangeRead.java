@@ -3,12 +3,16 @@ package dev.ringbridge.channel;
 import dev.ringbridge.Errno;
 import dev.ringbridge.internal.Bridge;
 import java.io.IOException;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** One read that a native range reader has asked for. */
 final class RangeRead extends Request {
   /** How many numbers describe an action. See {@link Bridge#rangesActions}. */
   static final int NUMBERS = 8;
+
+  /** Up to this, copying from the page cache takes less time than handing the read over. */
+  private static final int MAX_COPY_BYTES = 64 << 10;
 
   private final RangeReader reader;
   private final long batch;
@@ -34,7 +38,10 @@ final class RangeRead extends Request {
   /** Starts the read that the numbers from {@code at} on describe. */
   static void start(RangeReader reader, long[] numbers, int at) {
     try {
-      of(reader, numbers, at).submit();
+      RangeRead read = of(reader, numbers, at);
+      if (!read.endsFromCache()) {
+        read.submit();
+      }
     } catch (IOException | OutOfMemoryError e) {
       // Its batch is being closed, or the heap is full. Either way the batch must hear of its end.
       long result = e instanceof IOException ? STOPPED : -Errno.ENOMEM.code();
@@ -62,10 +69,27 @@ final class RangeRead extends Request {
         reader, sources.engine(background), file, numbers[at + 1], numbers[at + 2], offset, loan);
   }
 
+  /** Reads a few cached bytes on this thread. The reader then has more to act on. */
+  private boolean endsFromCache() throws IOException {
+    Loan target = Objects.requireNonNull(loan);
+    if (file.isDirect() || length > MAX_COPY_BYTES || target.memory == Bridge.MEMORY_MAPPED) {
+      return false;
+    }
+    long result = file.attempt(false, target, offset, Bridge.PATIENCE_NONE);
+    if (result != Bridge.FOR_ENGINE) {
+      report(result);
+    }
+    return result != Bridge.FOR_ENGINE;
+  }
+
   @Override
   void ended(long result) {
+    report(result);
+    reader.act();
+  }
+
+  private void report(long result) {
     Events.end(event, file, work, offset, result);
     Bridge.rangesReadEnded(reader.handle, batch, window, offset, length, file.background, result);
-    reader.act();
   }
 }

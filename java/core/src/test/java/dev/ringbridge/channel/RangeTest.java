@@ -24,6 +24,7 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -500,6 +501,22 @@ class RangeTest {
       assertFalse(done.isDone());
       batch.close();
       done.get();
+    }
+  }
+
+  @Test
+  void smallCachedRangesHaveLandedWhenTheReadReturns() throws Exception {
+    Files.readAllBytes(path);
+    try (RangeReader reader = RangeReader.create(MIB);
+        RingFile cached = RingFile.open(path);
+        RangeBatch batch =
+            reader.read(
+                List.of(
+                    Range.of(cached, 7, 3000),
+                    Range.into(cached, SIZE - 99, ByteBuffer.allocate(99))))) {
+      batch.awaitAll(Duration.ZERO);
+      check(batch, 0);
+      assertEquals(ByteBuffer.wrap(CONTENTS, SIZE - 99, 99), batch.get(1).flip());
     }
   }
 }
