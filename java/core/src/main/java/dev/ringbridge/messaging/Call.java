@@ -7,7 +7,10 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
 /** A request from any thread, which is copied to its session's loop and back. */
@@ -25,6 +28,8 @@ final class Call extends CompletableFuture<ByteBuffer> {
         public void onClosed(ClientSession session, @Nullable MessagingException failure) {}
       };
 
+  private static final CompletableFuture<Runnable> NO_TURN = completedFuture(() -> {});
+
   private static @Nullable EventLoop sharedLoop;
 
   private final ClientSession session;
@@ -34,6 +39,9 @@ final class Call extends CompletableFuture<ByteBuffer> {
 
   /** Someone outside is completing it, so its cancelling must not. */
   private volatile boolean stopped;
+
+  /** Gives a thread that only waits its completion to run, which spares waking a third. */
+  private volatile @Nullable CompletableFuture<Runnable> waiter;
 
   private Call(ClientSession session) {
     this.session = session;
@@ -81,13 +89,62 @@ final class Call extends CompletableFuture<ByteBuffer> {
     try {
       byte[] response = Bridge.callFinish(session.loop.enter(), id, failure == null);
       if (response != null) {
-        session.loop.router.dispatch(() -> super.complete(ByteBuffer.wrap(response)));
+        Runnable completion = () -> super.complete(ByteBuffer.wrap(response));
+        CompletableFuture<Runnable> waiting = waiter;
+        if (waiting == null || !waiting.complete(completion)) {
+          session.loop.router.dispatch(completion);
+        }
       } else {
         fail(Objects.requireNonNull(failure));
       }
     } catch (OutOfMemoryError e) {
       fail(e);
     }
+  }
+
+  @Override
+  public ByteBuffer get() throws InterruptedException, ExecutionException {
+    CompletableFuture<Runnable> turn = offerToComplete();
+    try {
+      turn.get();
+    } finally {
+      withdraw(turn);
+    }
+    return super.get();
+  }
+
+  @Override
+  public ByteBuffer get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    CompletableFuture<Runnable> turn = offerToComplete();
+    try {
+      turn.get(timeout, unit);
+    } finally {
+      withdraw(turn);
+    }
+    return super.get(timeout, unit);
+  }
+
+  @Override
+  public ByteBuffer join() {
+    offerToComplete().join().run();
+    return super.join();
+  }
+
+  /** Gives what to run once the wait is over. Others' actions are left to the handlers' threads. */
+  private CompletableFuture<Runnable> offerToComplete() {
+    if (isDone() || getNumberOfDependents() > 0) {
+      return NO_TURN;
+    }
+    CompletableFuture<Runnable> turn = new CompletableFuture<>();
+    waiter = turn;
+    var unused = whenComplete((response, failure) -> turn.complete(() -> {}));
+    return turn;
+  }
+
+  private static void withdraw(CompletableFuture<Runnable> turn) {
+    turn.complete(() -> {});
+    turn.join().run();
   }
 
   @Override

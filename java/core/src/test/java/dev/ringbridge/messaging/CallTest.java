@@ -6,8 +6,10 @@ import static dev.ringbridge.messaging.Network.assertFailure;
 import static dev.ringbridge.support.Checks.failsWith;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.ringbridge.messaging.MessagingException.Reason;
+import dev.ringbridge.support.Checks;
 import dev.ringbridge.support.Data;
 import dev.ringbridge.support.Threads;
 import java.io.IOException;
@@ -17,6 +19,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.IntStream;
@@ -120,6 +127,31 @@ class CallTest {
           Reason.UNREACHABLE,
           failsWith(MessagingException.class, session.call(UTF_8.encode(""))),
           "refused");
+    }
+  }
+
+  @Test
+  void aWaitThatEndsEarlyLosesNeitherTheResponseNorACancel() throws Exception {
+    BlockingQueue<Runnable> answers = new LinkedBlockingQueue<>();
+    EventLoop loop = net.start("server");
+    URI uri =
+        net.serve(
+            MessagePool.create(loop, 64, 64, 8),
+            (session, request) -> answers.add(() -> Network.echo(session, request)));
+    try (ClientSession session = ClientSession.connect(uri)) {
+      CompletableFuture<ByteBuffer> late = session.call(UTF_8.encode("late"));
+      assertThrows(TimeoutException.class, () -> late.get(1, TimeUnit.MILLISECONDS));
+      loop.execute(answers.take());
+      Checks.eventually("it completes with nobody waiting", late::isDone);
+      assertEquals(UTF_8.encode("late"), late.get());
+
+      CompletableFuture<ByteBuffer> unwanted = session.call(UTF_8.encode("unwanted"));
+      Future<ByteBuffer> waiting = Checks.inBackground(unwanted::join);
+      Checks.eventually("it is waited for", () -> unwanted.getNumberOfDependents() > 0);
+      Runnable answer = answers.take();
+      unwanted.cancel(true);
+      Checks.failsWith(CancellationException.class, waiting);
+      loop.execute(answer);
     }
   }
 }
