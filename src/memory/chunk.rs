@@ -15,10 +15,11 @@ impl Chunk {
     /// One of `length` bytes, unless there is no room. The last quarter of the budget is for pools
     /// and range readers, which cannot do without.
     pub fn if_affordable(length: usize, budget: &'static Budget) -> Option<Chunk> {
-        let charge = budget.charge(Scratch::size_for(length), "a stream's buffer").ok()?;
-        if budget.used() > budget.limit() / 4 * 3 {
+        let size = Scratch::size_for(length);
+        if budget.used() + size > budget.limit() / 4 * 3 {
             return None;
         }
+        let charge = budget.charge(size, "a stream's buffer").ok()?;
         Some(Chunk { scratch: Scratch::new(length).ok()?, length, _charge: charge })
     }
 

@@ -7,7 +7,7 @@ mod set_up;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, mem};
+use std::{io, mem, thread};
 
 use io_uring::types::{Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
@@ -30,6 +30,8 @@ const MIN_CACHED_BATCH: usize = 5;
 /// A device that has run dry is given this many direct requests at once, and not kept waiting
 /// while the kernel prepares a large batch. Each later part doubles what it has.
 const FIRST_PART: usize = 4;
+/// How often to wait a millisecond for a kernel that has no memory for a request.
+const MAX_PAUSES: usize = 100;
 
 pub(super) struct Uring {
     ring: IoUring,
@@ -81,8 +83,8 @@ impl Uring {
     fn entered(&self, outcome: io::Result<usize>) -> Result<()> {
         self.remote.count_system_calls(1);
         match outcome.map_err(Errno::from) {
-            // The last two ask for completions to be collected, which every caller does next.
-            Ok(_) | Err(Errno::EINTR | Errno::ETIME | Errno::EBUSY | Errno::EAGAIN) => Ok(()),
+            // EBUSY asks for completions to be collected, which every caller does next.
+            Ok(_) | Err(Errno::EINTR | Errno::ETIME | Errno::EBUSY) => Ok(()),
             Err(errno) => Err(Error::os(errno, "io_uring_enter")),
         }
     }
@@ -220,11 +222,18 @@ impl Driver for Uring {
 
     fn flush(&mut self, table: &mut Table) -> Result<()> {
         self.direct_running += mem::take(&mut self.direct_queued);
+        let mut pauses = 0;
         while !self.ring.submission().is_empty() {
             self.check_chain_is_whole()?;
             let outcome = self.ring.submit();
             self.taken += outcome.as_ref().unwrap_or(&0);
-            self.entered(outcome)?;
+            match self.entered(outcome) {
+                Err(error) if error.errno() == Errno::EAGAIN && pauses < MAX_PAUSES => {
+                    pauses += 1;
+                    thread::sleep(Duration::from_millis(1));
+                }
+                entered => entered?,
+            }
             self.empty_completion_queue(table);
         }
         self.later_steps.clear();
@@ -254,7 +263,10 @@ impl Driver for Uring {
         if !self.listen(table)? {
             return Ok(());
         }
-        self.check_chain_is_whole()?;
+        // Only a flush that failed leaves entries, and only a flush may submit them.
+        if !self.ring.submission().is_empty() {
+            return self.flush(table);
+        }
         // Asking for more than one completion would sleep through the doorbell's.
         let outcome = match timeout.map(Timespec::from) {
             Some(timeout) => {

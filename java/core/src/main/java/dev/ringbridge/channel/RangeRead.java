@@ -35,11 +35,11 @@ final class RangeRead extends Request {
     this.length = loan.length;
   }
 
-  /** Starts the read that the numbers from {@code at} on describe. */
-  static void start(RangeReader reader, long[] numbers, int at) {
+  /** Starts the read that the numbers from {@code at} on describe, and returns its length. */
+  static long start(RangeReader reader, long[] numbers, int at, boolean mayCopy) {
     try {
       RangeRead read = of(reader, numbers, at);
-      if (!read.endsFromCache()) {
+      if (!(mayCopy && read.endsFromCache())) {
         read.submit();
       }
     } catch (IOException | OutOfMemoryError e) {
@@ -54,6 +54,7 @@ final class RangeRead extends Request {
           numbers[at + 5] != 0,
           result);
     }
+    return numbers[at + 4];
   }
 
   private static RangeRead of(RangeReader reader, long[] numbers, int at) {
@@ -72,7 +73,11 @@ final class RangeRead extends Request {
   /** Reads a few cached bytes on this thread. The reader then has more to act on. */
   private boolean endsFromCache() throws IOException {
     Loan target = Objects.requireNonNull(loan);
-    if (file.isDirect() || length > MAX_COPY_BYTES || target.memory == Bridge.MEMORY_MAPPED) {
+    // A read that misses starts the device, which background work must not do out of turn.
+    if (file.isDirect()
+        || file.background
+        || length > MAX_COPY_BYTES
+        || target.memory == Bridge.MEMORY_MAPPED) {
       return false;
     }
     long result = file.attempt(false, target, offset, Bridge.PATIENCE_NONE);

@@ -34,6 +34,8 @@ public final class RangeReader implements AutoCloseable {
 
   private static final int MAX_RANGES = 1 << 20;
 
+  private static final long MAX_COPY_BYTES = 1 << 20;
+
   /** Valid for as long as {@link #memory} is reachable. */
   final long handle;
 
@@ -118,7 +120,7 @@ public final class RangeReader implements AutoCloseable {
     } finally {
       closing.readLock().unlock();
     }
-    act();
+    act(MAX_COPY_BYTES);
     return batch;
   }
 
@@ -140,6 +142,11 @@ public final class RangeReader implements AutoCloseable {
 
   /** Starts the reads and wakes the callers that native code asks for. It never blocks. */
   void act() {
+    act(0);
+  }
+
+  /** The first so many bytes may be copied from the page cache by this thread. */
+  private void act(long copyBytes) {
     try {
       for (long[] actions = Bridge.rangesActions(handle);
           actions != null;
@@ -148,7 +155,7 @@ public final class RangeReader implements AutoCloseable {
           if (actions[at] == Bridge.ACTION_WAKE) {
             waiters.getOrDefault(actions[at + 1], () -> {}).run();
           } else {
-            RangeRead.start(this, actions, at);
+            copyBytes -= RangeRead.start(this, actions, at, copyBytes > 0);
           }
         }
       }

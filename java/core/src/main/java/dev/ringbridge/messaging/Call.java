@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ForkJoinWorkerThread;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -133,7 +134,10 @@ final class Call extends CompletableFuture<ByteBuffer> {
 
   /** Gives what to run once the wait is over. Others' actions are left to the handlers' threads. */
   private CompletableFuture<Runnable> offerToComplete() {
-    if (isDone() || getNumberOfDependents() > 0) {
+    // A pool's worker runs other tasks while it waits, and one of those may wait for this.
+    if (isDone()
+        || getNumberOfDependents() > 0
+        || Thread.currentThread() instanceof ForkJoinWorkerThread) {
       return NO_TURN;
     }
     CompletableFuture<Runnable> turn = new CompletableFuture<>();

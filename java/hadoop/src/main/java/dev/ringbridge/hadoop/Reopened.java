@@ -82,7 +82,7 @@ final class Reopened implements Closeable {
         }
       }
       range.getData().complete(buffer.flip());
-    } catch (IOException e) {
+    } catch (IOException | RuntimeException | Error e) {
       ColdRead.fail(range.getData(), e, buffer, release);
     }
   }
@@ -97,7 +97,11 @@ final class Reopened implements Closeable {
         if (count < 0) {
           failed(pastEnd(range), buffer);
         } else if (buffer.hasRemaining()) {
-          asynchronous.read(buffer, range.getOffset() + buffer.position(), buffer, this);
+          try {
+            asynchronous.read(buffer, range.getOffset() + buffer.position(), buffer, this);
+          } catch (RuntimeException refused) {
+            failed(refused, buffer);
+          }
         } else {
           result.complete(buffer.flip());
         }

@@ -257,4 +257,22 @@ public class StreamTest {
     check(example.ranges);
     assertEquals(0, PageCache.cachedPages(file.toPath()));
   }
+
+  @Test
+  void aWarmRangeWhoseBufferIsUnusableFailsAlone() throws IOException {
+    Files.readAllBytes(file.toPath());
+    List<FileRange> ranges =
+        List.of(FileRange.createFileRange(0, 5), FileRange.createFileRange(9, 600_000));
+    Set<Integer> released = ConcurrentHashMap.newKeySet();
+    try (FSDataInputStream in = raw.open(path)) {
+      in.readVectored(
+          ranges,
+          length ->
+              length == 5 ? ByteBuffer.allocate(5).asReadOnlyBuffer() : ByteBuffer.allocate(length),
+          buffer -> released.add(buffer.capacity()));
+      failsWith(IllegalArgumentException.class, ranges.get(0).getData());
+      check(ranges.subList(1, 2));
+      assertEquals(Set.of(5), released);
+    }
+  }
 }
