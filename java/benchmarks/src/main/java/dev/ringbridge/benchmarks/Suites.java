@@ -38,7 +38,7 @@ final class Suites {
         System.getProperty("os.version"),
         Runtime.getRuntime().availableProcessors(),
         Files.getFileStore(directory).type(),
-        System.getProperty("ringbridge.backend"));
+        System.getProperty("ringbridge.backend", "auto"));
     Harness harness = new Harness(Pattern.compile(args[1], Pattern.CASE_INSENSITIVE));
     try (DataFiles files = new DataFiles(directory)) {
       for (Map.Entry<String, Suite> suite : byName.entrySet()) {
