@@ -6,6 +6,7 @@ import java.io.File;
 import java.io.FileDescriptor;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.lang.System.Logger.Level;
 import java.nio.ByteBuffer;
 import java.nio.file.FileSystemException;
 import java.util.ArrayList;
@@ -14,6 +15,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import java.util.function.IntFunction;
@@ -39,6 +41,8 @@ final class RingStream extends FSInputStream
     implements HasFileDescriptor, IOStatisticsSource, StreamCapabilities {
   /** A shorter positioned read gains more from the kernel's read-ahead than from direct I/O. */
   private static final int MIN_DIRECT_BYTES = 1 << 20;
+
+  private static final AtomicBoolean WARNED_OF_NO_LIBRARY = new AtomicBoolean();
 
   private final BufferedFSInputStream stock;
   private final File name;
@@ -157,6 +161,12 @@ final class RingStream extends FSInputStream
         // It is a pipe, say, or its permissions have changed. The stream that is open can still
         // read it.
         cannotReopen = true;
+      } catch (LinkageError e) {
+        cannotReopen = true;
+        if (!WARNED_OF_NO_LIBRARY.getAndSet(true)) {
+          System.getLogger("dev.ringbridge")
+              .log(Level.WARNING, "Hadoop reads with its own code, as ringbridge cannot load", e);
+        }
       }
     }
     return reopened;

@@ -224,13 +224,24 @@ public class StreamTest {
     }
   }
 
+  private String readRangesInAJvmWith(String option) throws Exception {
+    return Command.java(option)
+        .and("-cp", System.getProperty("java.class.path"), Poor.class.getName(), file)
+        .run();
+  }
+
   @Test
   void withNoRoomInTheBudgetRangesGoThroughTheCache() throws Exception {
-    String output =
-        Command.java("-Dringbridge.maxMemory=1m")
-            .and("-cp", System.getProperty("java.class.path"), Poor.class.getName(), file)
-            .run();
-    assertContains(output, "through the page cache alone");
+    assertContains(
+        readRangesInAJvmWith("-Dringbridge.maxMemory=1m"), "through the page cache alone");
+  }
+
+  @Test
+  void withNoNativeLibraryHadoopReadsTheRanges() throws Exception {
+    assertContains(
+        readRangesInAJvmWith("-Dringbridge.tmpdir=" + new File(file.getParent(), "missing")),
+        "Hadoop reads with its own code",
+        "-Dringbridge.tmpdir");
   }
 
   public abstract static class Setting extends Manual.Example {
