@@ -24,9 +24,10 @@ const DSYNC: i32 = 1 << 8;
 const DIRECT: i32 = 1 << 9;
 const PREFER_DIRECT: i32 = 1 << 10;
 const APPEND: i32 = 1 << 11;
+const DIRECT_UNLESS_CACHED: i32 = 1 << 12;
 /// The bits from `MODE_SHIFT` on are the permissions of a new file.
-const HAS_MODE: i32 = 1 << 12;
-const MODE_SHIFT: i32 = 13;
+const HAS_MODE: i32 = 1 << 13;
+const MODE_SHIFT: i32 = 14;
 
 /// Reads the flags as `FileChannel.open` reads its options.
 pub(super) fn opening(path: PathBuf, name: String, flags: i32) -> Opening {
@@ -48,9 +49,10 @@ pub(super) fn opening(path: PathBuf, name: String, flags: i32) -> Opening {
         no_follow: has(NO_FOLLOW),
         delete_on_close: has(DELETE_ON_CLOSE),
         sync: has(SYNC).then_some(SyncScope::All).or(has(DSYNC).then_some(SyncScope::Data)),
-        direct: match (has(DIRECT), has(PREFER_DIRECT)) {
-            (true, _) => DirectIo::Required,
-            (_, true) => DirectIo::Preferred,
+        direct: match (has(DIRECT), has(PREFER_DIRECT), has(DIRECT_UNLESS_CACHED)) {
+            (true, _, _) => DirectIo::Required,
+            (_, true, _) => DirectIo::Preferred,
+            (_, _, true) => DirectIo::UnlessCached,
             _ => DirectIo::Off,
         },
     }

@@ -9,6 +9,9 @@ use super::{Alignment, Descriptor, File};
 use crate::error::{Error, Kind, Result};
 use crate::sys::{self, Errno};
 
+/// The kernel takes time for each page to tell whether it is cached.
+const MAX_ASKED_BYTES: u64 = 64 << 20;
+
 /// Whether to create the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Creation {
@@ -27,6 +30,8 @@ pub enum DirectIo {
     /// Go through it.
     #[default]
     Off,
+    /// As `Preferred`, unless it already has all of a file of modest size.
+    UnlessCached,
     /// Bypass it where the file system can.
     Preferred,
     /// Bypass it, or fail.
@@ -142,7 +147,7 @@ impl Opening {
         if metadata.file_type().is_char_device() {
             file.rewind().map_err(|_| self.has_no_offsets())?;
         }
-        let direct = self.go_direct(&file)?;
+        let direct = self.go_direct(&file, metadata.len())?;
         // ext4 sends a file that was truncated to the device as it closes, even if it is new.
         if self.truncate && metadata.is_file() && (existed || metadata.len() > 0) {
             file.set_len(0).map_err(|error| self.failed(error))?;
@@ -153,8 +158,12 @@ impl Opening {
         Ok(Descriptor::new(file, self, &metadata, direct))
     }
 
-    fn go_direct(&self, file: &fs::File) -> Result<Option<Alignment>> {
-        if self.direct == DirectIo::Off {
+    fn go_direct(&self, file: &fs::File, size: u64) -> Result<Option<Alignment>> {
+        let is_cached = || {
+            (1..=MAX_ASKED_BYTES).contains(&size)
+                && sys::fs::is_cached(file, 0, size as usize) == Some(true)
+        };
+        if self.direct == DirectIo::Off || self.direct == DirectIo::UnlessCached && is_cached() {
             return Ok(None);
         }
         if let Some(alignment) = Alignment::of(file) {
@@ -164,7 +173,7 @@ impl Opening {
                 Err(errno) => return Err(self.failed(errno)),
             }
         }
-        if self.direct == DirectIo::Preferred {
+        if self.direct != DirectIo::Required {
             return Ok(None);
         }
         Err(Error::new(

@@ -86,11 +86,11 @@ final class ChannelFiles {
     }
   }
 
-  /** Opens a stream's file, which bypasses the page cache where it can. */
+  /** Opens a stream's file, with its user's options and its own. */
   static ChannelFile openForStream(
-      Path path, Collection<? extends OpenOption> options, OpenOption access) throws IOException {
+      Path path, Collection<? extends OpenOption> options, OpenOption... own) throws IOException {
     Set<OpenOption> all = new HashSet<>(options);
-    all.addAll(List.of(access, RingOption.PREFER_DIRECT));
+    all.addAll(List.of(own));
     return open(path, all, new FileAttribute<?>[0]);
   }
 
@@ -109,7 +109,11 @@ final class ChannelFiles {
       throws IOException {
     Set<OpenOption> theJdks = new HashSet<>(options);
     // The JDK's direct I/O refuses most offsets and lengths.
-    theJdks.removeIf(option -> option instanceof RingOption || OpenFlags.isDirect(option));
+    theJdks.removeIf(
+        option ->
+            option instanceof RingOption
+                || option instanceof OpenFlags.Internal
+                || OpenFlags.isDirect(option));
     boolean writable =
         options.contains(StandardOpenOption.WRITE) || options.contains(StandardOpenOption.APPEND);
     boolean readable = options.contains(StandardOpenOption.READ) || !writable;

@@ -1,6 +1,7 @@
 package dev.ringbridge.channel;
 
 import dev.ringbridge.RingOption;
+import dev.ringbridge.internal.OpenFlags;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -40,7 +41,9 @@ public final class RingInputStream extends InputStream implements ReadableByteCh
   }
 
   /**
-   * Opens a file, as {@link Files#newInputStream} does. It also takes every {@link RingOption}.
+   * Opens a file, as {@link Files#newInputStream} does. It also takes every {@link RingOption}. A
+   * file of up to 64 MiB that is known to be wholly in the page cache is read from there, unless an
+   * option asks for direct I/O.
    *
    * @throws java.nio.file.ProviderMismatchException if the path is not of the default file system
    */
@@ -49,7 +52,9 @@ public final class RingInputStream extends InputStream implements ReadableByteCh
     if (chosen.contains(StandardOpenOption.WRITE) || chosen.contains(StandardOpenOption.APPEND)) {
       throw new UnsupportedOperationException("an input stream takes neither WRITE nor APPEND");
     }
-    return new RingInputStream(ChannelFiles.openForStream(path, chosen, StandardOpenOption.READ));
+    return new RingInputStream(
+        ChannelFiles.openForStream(
+            path, chosen, StandardOpenOption.READ, OpenFlags.Internal.DIRECT_UNLESS_CACHED));
   }
 
   /** Returns whether the stream bypasses the page cache. */

@@ -63,7 +63,9 @@ public final class RingOutputStream extends OutputStream implements WritableByte
         .allMatch(option -> option instanceof RingOption || OpenFlags.isDirect(option))) {
       chosen.addAll(DEFAULTS);
     }
-    ChannelFile file = ChannelFiles.openForStream(path, chosen, StandardOpenOption.WRITE);
+    ChannelFile file =
+        ChannelFiles.openForStream(
+            path, chosen, StandardOpenOption.WRITE, RingOption.PREFER_DIRECT);
     try {
       return new RingOutputStream(file, chosen);
     } catch (IOException | RuntimeException | Error e) {

@@ -41,11 +41,12 @@ public final class Bridge {
   public static final int OPEN_DIRECT = 1 << 9;
   public static final int OPEN_PREFER_DIRECT = 1 << 10;
   public static final int OPEN_APPEND = 1 << 11;
+  public static final int OPEN_DIRECT_UNLESS_CACHED = 1 << 12;
 
   /** The bits from {@link #OPEN_MODE_SHIFT} on are the permissions of a new file. */
-  public static final int OPEN_HAS_MODE = 1 << 12;
+  public static final int OPEN_HAS_MODE = 1 << 13;
 
-  public static final int OPEN_MODE_SHIFT = 13;
+  public static final int OPEN_MODE_SHIFT = 14;
 
   public static final int WORK_READ = 0;
   public static final int WORK_WRITE = 1;

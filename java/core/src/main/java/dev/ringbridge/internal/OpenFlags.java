@@ -15,6 +15,12 @@ import java.util.Set;
 public final class OpenFlags {
   private static final Set<String> PERMISSIONS = Set.of("posix:permissions", "unix:permissions");
 
+  /** The options that only the library itself gives. */
+  public enum Internal implements OpenOption {
+    /** As {@link RingOption#PREFER_DIRECT}, unless the file is in the page cache already. */
+    DIRECT_UNLESS_CACHED
+  }
+
   private OpenFlags() {}
 
   /** The flag for an option that concerns the file, not its channel. */
@@ -41,6 +47,9 @@ public final class OpenFlags {
     }
     if (option == RingOption.PREFER_DIRECT) {
       return Bridge.OPEN_PREFER_DIRECT;
+    }
+    if (option instanceof Internal) {
+      return Bridge.OPEN_DIRECT_UNLESS_CACHED;
     }
     throw new UnsupportedOperationException("the open option " + option + " is not supported");
   }

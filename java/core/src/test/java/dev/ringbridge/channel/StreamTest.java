@@ -1,8 +1,11 @@
 package dev.ringbridge.channel;
 
 import static dev.ringbridge.RingOption.BACKGROUND;
+import static dev.ringbridge.RingOption.DIRECT;
+import static dev.ringbridge.RingOption.PREFER_DIRECT;
 import static dev.ringbridge.support.Checks.inBackground;
 import static dev.ringbridge.support.Checks.refused;
+import static dev.ringbridge.support.Checks.skipUnless;
 import static dev.ringbridge.support.Data.BLOCK;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.StandardOpenOption.APPEND;
@@ -21,6 +24,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.ringbridge.support.Buffers;
 import dev.ringbridge.support.Command;
 import dev.ringbridge.support.Data;
+import dev.ringbridge.support.PageCache;
 import dev.ringbridge.support.Proc;
 import dev.ringbridge.support.Threads;
 import java.io.ByteArrayOutputStream;
@@ -63,9 +67,11 @@ class StreamTest {
           out.write(bytes);
         }
         assertArrayEquals(bytes, Files.readAllBytes(path));
-        try (InputStream in = RingInputStream.open(path)) {
-          assertArrayEquals(bytes, in.readAllBytes());
-          assertEquals(-1, in.read());
+        for (OpenOption way : List.of(READ, DIRECT)) {
+          try (InputStream in = RingInputStream.open(path, way)) {
+            assertArrayEquals(bytes, in.readAllBytes());
+            assertEquals(-1, in.read());
+          }
         }
       }
     }
@@ -97,7 +103,8 @@ class StreamTest {
       OpenOption[][] ways = {{}, {APPEND}, {BACKGROUND}};
       byte[] bytes = write(path, ways[seed % 3], random);
       assertArrayEquals(bytes, Files.readAllBytes(path), "seed " + seed);
-      read(path, bytes, random);
+      read(path, READ, bytes, random);
+      read(path, PREFER_DIRECT, bytes, random);
       Files.delete(path);
     }
   }
@@ -141,9 +148,10 @@ class StreamTest {
     return model.toByteArray();
   }
 
-  private static void read(Path path, byte[] bytes, SplittableRandom random) throws IOException {
+  private static void read(Path path, OpenOption way, byte[] bytes, SplittableRandom random)
+      throws IOException {
     ByteBuffer model = ByteBuffer.wrap(bytes);
-    try (RingInputStream in = RingInputStream.open(path)) {
+    try (RingInputStream in = RingInputStream.open(path, way)) {
       for (int atEnd = 0; atEnd < 5; atEnd += model.hasRemaining() ? 0 : 1) {
         int length = length(random);
         int call = random.nextInt(6);
@@ -192,7 +200,7 @@ class StreamTest {
       }
     }
     Path shrinks = Data.file(directory, 30 * MIB);
-    try (InputStream in = RingInputStream.open(shrinks);
+    try (InputStream in = RingInputStream.open(shrinks, DIRECT);
         FileChannel cutter = FileChannel.open(shrinks, WRITE)) {
       in.read();
       cutter.truncate(16 * MIB);
@@ -227,10 +235,32 @@ class StreamTest {
   }
 
   @Test
+  void onlyAFileThatIsWhollyCachedIsReadFromTheCache() throws Exception {
+    String[] kernel = System.getProperty("os.version").split("\\D", 3);
+    skipUnless(
+        Integer.parseInt(kernel[0]) * 100 + Integer.parseInt(kernel[1]) >= 605,
+        "it needs Linux 6.5");
+    byte[] bytes = Data.bytes(MIB + 1);
+    // Pages that are dirty stay in the cache.
+    Path path = Files.write(directory.resolve("file"), bytes);
+    try (RingInputStream in = RingInputStream.open(path);
+        RingInputStream told = RingInputStream.open(path, PREFER_DIRECT)) {
+      assertFalse(in.isDirect());
+      assertTrue(told.isDirect());
+      assertArrayEquals(bytes, in.readAllBytes());
+    }
+    PageCache.evict(path);
+    Files.write(path, new byte[2 * BLOCK], WRITE);
+    try (RingInputStream in = RingInputStream.open(path)) {
+      assertTrue(in.isDirect());
+    }
+  }
+
+  @Test
   void readAheadGrowsOnlyWithUse() throws Exception {
     Path path = Data.file(directory, 40 * MIB);
     long before = Proc.poolMemory("Used");
-    try (InputStream in = RingInputStream.open(path)) {
+    try (InputStream in = RingInputStream.open(path, DIRECT)) {
       for (int i = 0; i < 10; i++) {
         in.readNBytes(100);
         in.skipNBytes(MIB);
@@ -294,7 +324,7 @@ class StreamTest {
     byte[] contents = Data.bytes(20 * MIB);
     Path path = Data.file(directory, contents.length);
     for (int round = 0; round < 30; round++) {
-      InputStream in = RingInputStream.open(path);
+      InputStream in = RingInputStream.open(path, round % 3 == 0 ? READ : DIRECT);
       CountDownLatch started = new CountDownLatch(round * 5 + 1);
       var reader =
           inBackground(
@@ -347,7 +377,7 @@ class StreamTest {
       OutputStream out = RingOutputStream.open(Path.of(args[1]));
       assertThrows(IllegalArgumentException.class, () -> out.write(new byte[100_000]));
       refused(IOException.class, out::close, "bogus");
-      try (InputStream in = RingInputStream.open(Path.of(args[0]))) {
+      try (InputStream in = RingInputStream.open(Path.of(args[0]), DIRECT)) {
         ByteArrayOutputStream all = new ByteArrayOutputStream();
         byte[] part = new byte[100_000];
         all.write(part, 0, in.read(part));
@@ -361,7 +391,7 @@ class StreamTest {
   @Test
   void aReaderSkipsBackAndGoesOnInAFileThatShrankAndGrewAgain() throws Exception {
     Path path = Data.file(directory, 30 * MIB);
-    try (InputStream in = RingInputStream.open(path);
+    try (InputStream in = RingInputStream.open(path, DIRECT);
         FileChannel writer = FileChannel.open(path, WRITE)) {
       in.readNBytes(10);
       assertEquals(-2, in.skip(-2));
