@@ -30,7 +30,7 @@ public final class Chart {
 
   private static final Pattern FIGURES =
       Pattern.compile("  (.+?) +([\\d,]+) /s +spread.* ([\\d.]+) us CPU");
-  private static final Pattern NOT_A_PEER = Pattern.compile("(?i)(fio|bare|ring).*");
+  private static final Pattern NOT_A_PEER = Pattern.compile("(?i)(fio|bare|ring|RangeReader).*");
 
   private static final int LEFT = 400;
   private static final int TOP = 50;
